@@ -1,0 +1,40 @@
+"""What a model is, and what it becomes once trained."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from pathlib import Path
+
+from nested_models.settings import Named
+from nested_models.tasks.base import Answer, Input, Schema, TrainingData
+from nested_models.training.context import Context
+
+
+class Predictor(ABC):
+    """A trained model. It is handed inputs only, so no target can leak into a score."""
+
+    @abstractmethod
+    def predict(self, inputs: Sequence[Input]) -> list[Answer]:
+        """One answer for each input, in order."""
+
+    @abstractmethod
+    def save(self, folder: Path) -> None:
+        """Write into an empty folder what `Model.load` needs, beyond the settings and schema."""
+
+
+class Model(Named):
+    """Settings that, given training data and a seed, yield a `Predictor`."""
+
+    def check(self, schema: Schema) -> None:
+        """Raise `InputError`, with the reason, if this model cannot serve such a task."""
+
+    def caveats(self, data: TrainingData) -> list[str]:
+        """What a reader of this model's scores on this task should know, one line each."""
+        return []
+
+    @abstractmethod
+    def fit(self, data: TrainingData, seed: int, context: Context) -> Predictor:
+        """Train from nothing, every stage included."""
+
+    @abstractmethod
+    def load(self, folder: Path, schema: Schema) -> Predictor:
+        """The predictor that `Predictor.save` wrote."""

@@ -1,0 +1,89 @@
+"""A named grid of trials, and the figures drawn from them."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import product
+from math import prod
+from typing import Any, TypeVar
+
+from nested_models.errors import InputError, unknown
+from nested_models.models.base import Model
+from nested_models.runs.trial import Trial
+from nested_models.settings import Named, Settings
+from nested_models.tasks.base import Task
+
+MAX_TRIALS = 100_000
+MAX_SEED = 2**31 - 1
+
+Part = TypeVar("Part", bound=Named)
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """Every model on every task with every seed, at every point of the sweep."""
+
+    name: str
+    models: Sequence[Model]
+    tasks: Sequence[Task]
+    seeds: int | Sequence[int] = 1
+    """A count, for seeds from 0 up, or the seeds themselves."""
+    sweep: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    """Values by key, as `{"task.mix": [0, 0.1]}`. A key applies wherever it exists."""
+    figures: Sequence[Settings] = ()
+    """From `nested_models.analysis`. Without any, the report chooses its own."""
+    question: str = ""
+    """What the experiment asks, in one line."""
+    note: str = ""
+    """A caveat that every figure carries."""
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"\w[\w.-]*", self.name):
+            raise InputError(f"experiment name {self.name!r}: use letters, digits, _, . and -")
+        for role, kind, parts in (("model", Model, self.models), ("task", Task, self.tasks)):
+            if not isinstance(parts, Sequence) or not all(isinstance(p, kind) for p in parts):
+                raise InputError(f"{role}s must be a list of {kind.__name__} instances")
+            if not parts:
+                raise InputError(f"an experiment needs at least one {role}")
+        self._check_sweep()
+        size = len(self.models) * len(self.tasks) * prod(map(len, self.sweep.values()))
+        if size * len(self.seed_list) > MAX_TRIALS:
+            raise InputError(f"an experiment can hold at most {MAX_TRIALS:,} trials")
+        if not self.seed_list or not all(0 <= seed <= MAX_SEED for seed in self.seed_list):
+            raise InputError(f"seeds: give at least one, each from 0 to {MAX_SEED}")
+
+    @property
+    def seed_list(self) -> Sequence[int]:
+        return range(self.seeds) if isinstance(self.seeds, int) else self.seeds
+
+    def trials(self) -> list[Trial]:
+        """The grid, each trial once, with the seeds of a cell side by side."""
+        models, tasks = self._swept("model", self.models), self._swept("task", self.tasks)
+        seeds = dict.fromkeys(map(int, self.seed_list))
+        return [Trial(*cell) for cell in product(models, tasks, seeds)]
+
+    def with_sweep(self, sweep: Mapping[str, Sequence[Any]]) -> "Experiment":
+        """This experiment with more keys swept, or with other values for its own."""
+        return replace(self, sweep={**self.sweep, **sweep})
+
+    def _swept(self, role: str, parts: Iterable[Part]) -> list[Part]:
+        variants = []
+        for part in parts:
+            keys = [key for key in part.flat() if f"{role}.{key}" in self.sweep]
+            for values in product(*(self.sweep[f"{role}.{key}"] for key in keys)):
+                try:
+                    variant = part.replace(dict(zip(keys, values, strict=True))) if keys else part
+                except InputError as error:
+                    raise InputError(f"{role} {part.name}: {error}") from None
+                if variant not in variants:
+                    variants.append(variant)
+        return variants
+
+    def _check_sweep(self) -> None:
+        known = [f"model.{key}" for model in self.models for key in model.flat()]
+        known += [f"task.{key}" for task in self.tasks for key in task.flat()]
+        for key, values in self.sweep.items():
+            if key not in known:
+                raise unknown("setting", key, known)
+            if isinstance(values, str) or not isinstance(values, Sequence) or not values:
+                raise InputError(f"{key}: a sweep takes a list of at least one value")

@@ -1,0 +1,52 @@
+"""What the store keeps of a finished trial, beside its model."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+
+class _Stored(BaseModel):
+    # A later version of the same format may add fields, so unknown ones are passed over.
+    model_config = ConfigDict(frozen=True, extra="ignore", defer_build=True)
+
+
+class Mistake(_Stored):
+    """A wrong answer on the test set, with tokens joined by spaces."""
+
+    input: str
+    target: str
+    prediction: str
+
+
+class Record(_Stored):
+    """The contents of `trials/<id>/trial.json`."""
+
+    id: str
+    seed: int
+    backend: str
+    model: dict[str, Any]
+    """As `settings.describe` writes it."""
+    task: dict[str, Any]
+    kind: Literal["classification", "sequence"]
+    scores: dict[str, dict[str, float]]
+    """By split, then by metric."""
+    chance: float
+    """The `accuracy` of guessing on the test set."""
+    examples: dict[str, int]
+    """How many examples each split held."""
+    mistakes: list[Mistake]
+    """The first few."""
+    notes: list[str]
+    """What a reader of the scores should know: faults in the data, and the model's caveats."""
+    facts: dict[str, str | int | float]
+    """What the model noted while it trained, such as the checksum of its outer part."""
+    device: str
+    threads: int
+    seconds: float
+    peak_memory_mb: float
+    versions: dict[str, str]
+
+    @property
+    def address(self) -> str:
+        """The names under which it first ran, as `ol_il/nf/0`."""
+        return f"{self.model['settings']['name']}/{self.task['settings']['name']}/{self.seed}"

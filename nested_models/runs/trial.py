@@ -1,0 +1,44 @@
+"""One model on one task with one seed."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from nested_models.models.base import Model
+from nested_models.settings import describe, digest, rebuild
+from nested_models.tasks.base import Task
+from nested_models.training.devices import backend_name
+
+
+@dataclass(frozen=True)
+class Trial:
+    model: Model
+    task: Task
+    seed: int
+    backend: str = field(default_factory=backend_name)
+
+    @cached_property
+    def id(self) -> str:
+        """A hash of all that decides the result."""
+        return digest(self.model, self.task, self.seed, self.backend)
+
+    def settings(self) -> dict[str, Any]:
+        """Every setting by its key on the command line, such as `model.epochs`."""
+        return {
+            f"{role}.{key}": value
+            for role, part in (("model", self.model), ("task", self.task))
+            for key, value in part.flat().items()
+        }
+
+    def describe(self) -> dict[str, Any]:
+        """JSON from which another process rebuilds the trial."""
+        parts = {"model": describe(self.model), "task": describe(self.task)}
+        return parts | {"seed": self.seed, "backend": self.backend}
+
+    @classmethod
+    def rebuild(cls, description: dict[str, Any]) -> "Trial":
+        model, task = rebuild(description["model"]), rebuild(description["task"])
+        return cls(model, task, description["seed"], description["backend"])
+
+    def __str__(self) -> str:
+        return f"{self.model.name}/{self.task.name}/{self.seed}"

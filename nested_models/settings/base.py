@@ -1,0 +1,149 @@
+"""The base class of every task, model and part of a model."""
+
+import hashlib
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError, field_validator, model_validator
+
+from nested_models.errors import InputError, unknown
+
+
+class Settings(BaseModel):
+    """A frozen bundle of validated values. Bad ones raise `InputError`."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", validate_default=True, allow_inf_nan=False, defer_build=True
+    )
+
+    revision: ClassVar[int] = 0
+    """Raise this when the same settings come to give other results, so that trials run again."""
+
+    cosmetic: ClassVar[frozenset[str]] = frozenset()
+    """The fields that cannot change a result, and so are no part of an identity."""
+
+    main_part: ClassVar[str | None] = None
+    """The nested part whose keys go without its prefix: `epochs` for `inner.epochs`."""
+
+    def __init__(self, /, **values: Any) -> None:
+        try:
+            super().__init__(**values)
+        except ValidationError as error:
+            raise _plain_error(type(self), error) from None
+
+    def flat(self) -> dict[str, Any]:
+        """Every setting that decides a result, by dotted key."""
+        values: dict[str, Any] = {}
+        for field, value in self:
+            if field in self.cosmetic:
+                continue
+            if isinstance(value, Settings) and not isinstance(value, InputFile):
+                prefix = "" if field == self.main_part else f"{field}."
+                values |= {prefix + key: inner for key, inner in value.flat().items()}
+            else:
+                values[field] = value
+        return values
+
+    def replace(self, changes: Mapping[str, Any] | None = None, /, **fields: Any) -> Self:
+        """A validated copy with other values: `replace(epochs=4)`, `replace({"outer.seed": 1})`."""
+        own: dict[str, Any] = {}
+        nested: dict[str, dict[str, Any]] = {}
+        for key, value in {**(changes or {}), **fields}.items():
+            field, _, rest = key.partition(".")
+            if key in type(self).model_fields:
+                own[key] = value
+            elif rest and isinstance(own.get(field, getattr(self, field, None)), Settings):
+                nested.setdefault(field, {})[rest] = value
+            elif self.main_part:
+                nested.setdefault(self.main_part, {})[key] = value
+            else:
+                raise unknown("setting", key, self.flat())
+        values = dict(self) | own
+        parts = {field: values[field].replace(inner) for field, inner in nested.items()}
+        return type(self)(**values | parts)
+
+
+class Named(Settings):
+    """A model or a task: settings with a name for commands and tables, and a label for figures."""
+
+    cosmetic = frozenset({"name", "label"})
+
+    name: str = ""
+    label: str = ""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_after_class(cls, values: dict[str, Any]) -> dict[str, Any]:
+        if values.get("name") or cls.model_fields["name"].default:
+            return values
+        return values | {"name": re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", cls.__name__).lower()}
+
+    @property
+    def title(self) -> str:
+        """What figures call it."""
+        return self.label or self.name
+
+
+class InputFile(Settings):
+    """A user's file. Its contents decide a result; its name and place do not.
+
+    A field of this type also takes a plain path.
+    """
+
+    cosmetic = frozenset({"path"})
+
+    path: Path
+    sha256: str
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_path(cls, value: Any) -> Any:
+        if isinstance(value, str | Path):
+            return {"path": Path(value).absolute(), "sha256": checksum(Path(value))}
+        return value
+
+    @field_validator("path")
+    @classmethod
+    def _absolute(cls, path: Path) -> Path:
+        return path.absolute()
+
+    @classmethod
+    def at(cls, path: str | Path) -> Self:
+        """The file as it is now."""
+        return cls(path=Path(path), sha256=checksum(Path(path)))
+
+    def unchanged(self) -> Path:
+        """The path to read, once it is sure to hold what was hashed."""
+        if checksum(self.path) != self.sha256:
+            raise InputError(f"{self.path}: the file has changed since this run was planned")
+        return self.path
+
+    def __str__(self) -> str:
+        return self.path.name
+
+
+def checksum(path: Path) -> str:
+    """The SHA-256 of a file's contents."""
+    try:
+        if path.exists() and not path.is_file():
+            raise InputError(f"{path}: not a regular file")
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+
+
+def _plain_error(cls: type[Settings], error: ValidationError) -> InputError:
+    """The first of pydantic's complaints, as one line."""
+    problem = error.errors()[0]
+    key = str(problem["loc"][0]) if problem["loc"] else ""
+    if problem["type"] == "extra_forbidden":
+        return unknown("setting", key, cls.model_fields)
+    if problem["type"] == "value_error":
+        return InputError(str(problem["ctx"]["error"]))
+    if problem["type"] == "missing":
+        return InputError(f"{cls.__name__} needs the setting {key!r}")
+    reason = problem["msg"].removeprefix("Input ")
+    return InputError(f"{key}={problem['input']}: {reason[0].lower()}{reason[1:]}")

@@ -1,0 +1,195 @@
+"""What a task is, and what it hands to a model."""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from nested_models.errors import InputError, unknown
+from nested_models.settings import Named
+from nested_models.tasks.scores import score
+
+Tokens = tuple[str, ...]
+Answer = Tokens | str
+"""A sequence of tokens, or the name of a class."""
+
+MAX_EXAMPLES = 2_000_000
+"""The most examples in a split."""
+MAX_LENGTH = 1_024
+"""The most tokens in a sequence."""
+
+
+class Input(NamedTuple):
+    """All that a predictor sees of an example. A task marker, if there is one, comes first."""
+
+    tokens: Tokens
+    pair: Tokens | None = None
+
+    def __str__(self) -> str:
+        return " | ".join(" ".join(part) for part in self if part is not None)
+
+
+class Example(NamedTuple):
+    """An input, its right answer, and what else scoring needs to know."""
+
+    input: Input
+    target: Answer
+    withheld: tuple[int, ...] | None = None
+    """The places in the target that hold what training withheld. Set on word-level tasks."""
+    opposite: Tokens | None = None
+    """What the other task class would have answered."""
+    seen: bool | None = None
+    """Whether training held this input. Set on test examples."""
+    length: int | None = None
+    """The length under which to score this example, beside the total."""
+
+
+@dataclass(frozen=True)
+class Schema:
+    """What a model may know of a task before it trains. It says nothing of labels or splits."""
+
+    kind: Literal["classification", "sequence"]
+    symbols: Tokens
+    """Every token but the markers, sorted, whether or not training holds it."""
+    markers: Tokens = ()
+    """Reserved tokens with a fixed meaning, such as `Copy`."""
+    classes: Tokens = ()
+    max_input_length: int = 0
+    """Markers count."""
+    max_pair_length: int = 0
+    """0 unless inputs are pairs."""
+    max_target_length: int = 0
+    roles: int = 0
+    """The roles in a sentence; 0 unless this is a role-filler task."""
+    targets_in_input: bool = False
+    """Whether every token of a target also stands in its input, so that pointing can answer."""
+    corpus: Tokens = field(default=(), repr=False)
+    """The word list from which the symbols were drawn, if there is one."""
+
+    @classmethod
+    def of(cls, examples: Sequence[Example], **known: Any) -> "Schema":
+        """The schema that covers these examples, apart from the fields given."""
+        targets = [example.target for example in examples]
+        sequences = [target for target in targets if not isinstance(target, str)]
+        if sequences and len(sequences) < len(targets):
+            raise InputError("targets must be all class names, or all sequences of tokens")
+        parts = [part for example in examples for part in example.input if part]
+        tokens = {token for part in (*parts, *sequences) for token in part}
+        found = {
+            "kind": "sequence" if sequences else "classification",
+            "symbols": tuple(sorted(tokens - set(known.get("markers", ())))),
+            "classes": () if sequences else tuple(sorted(set(targets))),
+            "max_input_length": max(len(example.input.tokens) for example in examples),
+            "max_pair_length": max(len(example.input.pair or ()) for example in examples),
+            "max_target_length": max(map(len, sequences), default=0),
+            "targets_in_input": bool(sequences)
+            and all(set(e.target) <= {*e.input.tokens, *(e.input.pair or ())} for e in examples),
+        }
+        return cls(**found | known)
+
+    @cached_property
+    def tokens(self) -> Tokens:
+        """The markers, then the symbols."""
+        return (*self.markers, *self.symbols)
+
+    @cached_property
+    def words(self) -> Tokens:
+        """Everything that a character-level model must be able to spell."""
+        return tuple(dict.fromkeys((*self.corpus, *self.tokens)))
+
+    @cached_property
+    def alphabet(self) -> str:
+        """The letters of `words`, sorted."""
+        return "".join(sorted(set("".join(self.words))))
+
+    def check_shape(self, inputs: Iterable[Input]) -> None:
+        """Refuse inputs that are not shaped like this task's."""
+        for given in inputs:
+            if bool(self.max_pair_length) != (given.pair is not None):
+                form = "two sequences, as 'a b | b a'" if self.max_pair_length else "one sequence"
+                raise InputError(f"{str(given)!r}: this task takes {form}")
+            for part, most in zip(
+                given, (self.max_input_length, self.max_pair_length), strict=True
+            ):
+                if part is not None and not 0 < len(part) <= most:
+                    raise InputError(f"{str(given)!r}: this model reads 1 to {most} tokens")
+
+    def check_tokens(self, inputs: Iterable[Input]) -> None:
+        """Refuse inputs with a token that this task does not have."""
+        used = {token for given in inputs for part in given for token in part or ()}
+        if strangers := used - set(self.tokens):
+            raise unknown("token", min(strangers), self.tokens)
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    """What a model may learn from. The test set is out of its reach."""
+
+    schema: Schema
+    train: Sequence[Example]
+    eval: Sequence[Example] = ()
+
+
+@dataclass(frozen=True)
+class Data:
+    """One draw of a task."""
+
+    schema: Schema
+    train: Sequence[Example]
+    test: Sequence[Example]
+    eval: Sequence[Example] = ()
+    warnings: tuple[str, ...] = ()
+    """What the user should know about these examples, one line each."""
+
+    @classmethod
+    def of(
+        cls,
+        train: Sequence[Example],
+        test: Sequence[Example],
+        eval: Sequence[Example] = (),
+        warnings: Iterable[str] = (),
+        **schema: Any,
+    ) -> "Data":
+        """Data whose schema is read off the examples, with each test example marked as seen or not.
+
+        Keyword arguments set fields of the schema, such as `markers`.
+        """
+        if not train or not test:
+            raise InputError("a task needs at least one training example and one test example")
+        seen = {example.input for example in train}
+        test = [example._replace(seen=example.input in seen) for example in test]
+        return cls(Schema.of([*train, *eval, *test], **schema), train, test, eval, tuple(warnings))
+
+    @property
+    def splits(self) -> dict[str, Sequence[Example]]:
+        """The splits that have examples, by name."""
+        splits = {"train": self.train, "eval": self.eval, "test": self.test}
+        return {name: examples for name, examples in splits.items() if examples}
+
+    def for_training(self) -> TrainingData:
+        return TrainingData(self.schema, self.train, self.eval)
+
+
+class Task(Named):
+    """Settings that, given a seed, yield examples, and that score predictions."""
+
+    @abstractmethod
+    def generate(self, rng: np.random.Generator) -> Data:
+        """Draw the examples, using no other source of chance than `rng`."""
+
+    def data(self, seed: int) -> Data:
+        """The examples that every model gets for this seed."""
+        return self.generate(np.random.default_rng([seed, *b"data"]))
+
+    def score(self, examples: Sequence[Example], predictions: Sequence[Answer]) -> dict[str, float]:
+        """Every metric that applies to these examples, as fractions."""
+        return score(examples, predictions)
+
+    def chance(self, data: Data) -> float:
+        """The accuracy of guessing: a class at random, or each token of a target at random."""
+        if data.schema.classes:
+            return 1 / len(data.schema.classes)
+        return float(np.mean([(1 / len(data.schema.symbols)) ** len(e.target) for e in data.test]))

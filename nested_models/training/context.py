@@ -1,0 +1,53 @@
+"""What a model may ask of its surroundings while it trains."""
+
+from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+State = dict[str, np.ndarray]
+
+
+class Context:
+    """A cache for pretrained parts, checkpoints and progress.
+
+    This one keeps parts for as long as it lives, and no checkpoints. A run passes one that is
+    backed by its store.
+    """
+
+    def __init__(self) -> None:
+        self.history: list[tuple[str, int, str, float]] = []
+        """Learning curves, as (stage, epoch, metric, value)."""
+        self.facts: dict[str, str | int | float] = {}
+        """Anything worth keeping with the trial, such as the epoch that was chosen."""
+        self._scratch: TemporaryDirectory[str] | None = None
+
+    def pretrained(self, key: str, train: Callable[[Path], None]) -> Path:
+        """The folder of a shared part. If it is new, `train` fills it first."""
+        self._scratch = self._scratch or TemporaryDirectory()
+        folder = Path(self._scratch.name, key)
+        if not folder.exists():
+            draft = folder.with_suffix(".draft")
+            draft.mkdir(exist_ok=True)
+            train(draft)
+            draft.rename(folder)
+        return folder
+
+    def log(self, stage: str, epoch: int, metrics: dict[str, float]) -> None:
+        """Add a point to the learning curves."""
+        self.history += [(stage, epoch, metric, value) for metric, value in metrics.items()]
+
+    def progress(self, stage: str, done: int, total: int) -> None:
+        """Say how far a stage has come."""
+
+    def checkpoint(self, stage: str, state: Callable[[], State]) -> None:
+        """Offer a stage's state for keeping. `state` is called only if a checkpoint is due."""
+
+    def resume(self, stage: str) -> State | None:
+        """The state last kept for a stage, if there is one."""
+        return None
+
+    def __del__(self) -> None:
+        if self._scratch:
+            self._scratch.cleanup()
