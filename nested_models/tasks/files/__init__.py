@@ -1,5 +1,17 @@
 """A user's files: word lists, sentences, examples and predictions, read as people save them."""
 
+from nested_models.tasks.files.jsonl import example_to_json, write_data
 from nested_models.tasks.files.lists import read_sentences, read_words
+from nested_models.tasks.files.predictions import score_files
+from nested_models.tasks.files.surveys import survey
+from nested_models.tasks.files.task import FileTask
 
-__all__ = ["read_sentences", "read_words"]
+__all__ = [
+    "FileTask",
+    "example_to_json",
+    "read_sentences",
+    "read_words",
+    "score_files",
+    "survey",
+    "write_data",
+]

@@ -29,6 +29,8 @@ class Listing(NamedTuple):
 
     items: list[tuple[int, tuple[str, ...]]]
     notes: list[str]
+    has_text_columns: bool
+    """Whether cells of several words stand side by side, as in a table of examples."""
 
 
 def read_words(path: Path) -> tuple[str, ...]:
@@ -48,9 +50,8 @@ def read_sentences(path: Path) -> list[tuple[int, tuple[str, ...]]]:
 
 def read_listing(text: Text) -> Listing:
     """The items of a word list or a sentence file, without any title, header or index."""
-    delimiter = max(DELIMITERS, key=lambda d: sum(d in line for _, line in text.filled()))
-    if not any(delimiter in line for _, line in text.filled()):
-        delimiter = ","
+    uses = {mark: sum(mark in line for _, line in text.filled()) for mark in DELIMITERS}
+    delimiter = max(uses, key=uses.__getitem__) if any(uses.values()) else ","
     hint = bool(text.lines) and text.lines[0].lower().startswith("sep=")
     rows, notes = _body(read_rows(text, delimiter, start=1 + hint))
     items = [(row.line, fields) for row in rows if (fields := _fields(row))]
@@ -60,7 +61,7 @@ def read_listing(text: Text) -> Listing:
         if len(word := max(fields, key=len)) > MAX_WORD_LENGTH:
             cause = f"{shorten(word, 20)!r} is longer than the limit of {MAX_WORD_LENGTH} letters"
             raise fault(text.path, line, cause)
-    return Listing(items, notes)
+    return Listing(items, notes, any(1 < len(row.cells) < len(_fields(row)) for row in rows))
 
 
 def _fields(row: Row) -> tuple[str, ...]:
@@ -80,7 +81,8 @@ def _body(rows: list[Row]) -> tuple[list[Row], list[str]]:
     else:
         body, names = rows[at + 1 :], [name.lower() for name in rows[at].cells]
         notes = [f"header on line {rows[at].line}"]
-    if is_index(body) and (names[0] in _INDEX if len(names) > 1 else False) | _only_index(body):
+    is_named_index = len(names) > 1 and names[0] in _INDEX
+    if is_index(body) and (is_named_index or _only_index(body)):
         body, names = without_index(body), names[len(names) == len(body[0].cells) :]
         notes.append("index column left out")
     named = [i for i, name in enumerate(names) if _ONE_COLUMN.fullmatch(name)]
