@@ -1,1 +1,9 @@
-"""."""
+"""From finished trials to tables, plots and a page to send to a colleague.
+
+An experiment lists the figures that it wants; `analysis.report.write_report` draws them. Importing
+this package is quick: it loads neither matplotlib nor pandas.
+"""
+
+from nested_models.analysis.figures import Bars, Curves, PaperTable, Scorecard
+
+__all__ = ["Bars", "Curves", "PaperTable", "Scorecard"]

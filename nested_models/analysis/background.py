@@ -1,0 +1,78 @@
+"""What a report takes from the trials and records themselves, beside their scores."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from nested_models.analysis.captions import listed
+from nested_models.analysis.cells import Background, setting_label
+from nested_models.analysis.frame import SHORT_NAMES, setting_text
+from nested_models.analysis.grid import Address
+from nested_models.runs.experiment import Experiment
+from nested_models.runs.result import Result
+from nested_models.runs.trial import Trial
+from nested_models.settings import Named
+
+_MAX_NOTES = 50
+
+
+def address(result: Result) -> Address:
+    return result.trial.model.name, result.trial.task.name, result.record.id
+
+
+def backgrounds(experiment: Experiment, results: Sequence[Result]) -> dict[Address, Background]:
+    presets = {model.name: model.flat() for model in reversed(experiment.models)}
+    known = {}
+    for result in results:
+        (trial, record), outer = result, result.record.facts.get("outer_checksum")
+        known[address(result)] = Background(
+            model_title=trial.model.title,
+            task_title=trial.task.title,
+            chance=record.chance,
+            outer=None if outer is None else str(outer),
+            model_changes=_changes("model", trial.model, presets.get(trial.model.name, {})),
+            task_changes=_changes("task", trial.task, _defaults(trial.task)),
+        )
+    return known
+
+
+def progress(planned: Sequence[Trial], results: Sequence[Result]) -> str:
+    """A sentence, if trials are missing. Extra seeds do not make up for them."""
+    done = {(trial.model, trial.task, trial.seed) for trial, _ in results}
+    finished = sum((trial.model, trial.task, trial.seed) in done for trial in planned)
+    if finished == len(planned):
+        return ""
+    return f"Unfinished: {finished:,} of the {len(planned):,} planned trials have run"
+
+
+def record_notes(results: Iterable[Result]) -> list[str]:
+    """Each warning and caveat once, after the models and tasks that it concerns."""
+    where: defaultdict[str, defaultdict[str, dict[str, None]]] = defaultdict(
+        lambda: defaultdict(dict)
+    )
+    for trial, record in results:
+        for note in record.notes:
+            where[note][trial.model.title][trial.task.title] = None
+    notes = []
+    for note, tasks_by_model in where.items():
+        models_by_tasks = defaultdict(list)
+        for model, tasks in tasks_by_model.items():
+            models_by_tasks[listed(tasks)].append(model)
+        concerned = (f"{listed(models)} on {tasks}" for tasks, models in models_by_tasks.items())
+        notes.append(f"{'; '.join(concerned)}: {note}")
+    if len(notes) > _MAX_NOTES:
+        notes[_MAX_NOTES:] = [f"The trials' records hold {len(notes) - _MAX_NOTES:,} more notes."]
+    return notes
+
+
+def _defaults(task: Named) -> dict[str, Any]:
+    return {name: field.default for name, field in type(task).model_fields.items()}
+
+
+def _changes(role: str, part: Named, reference: Mapping[str, Any]) -> tuple[str, ...]:
+    """How a part differs from the paper's, apart from the settings that figures show anyway."""
+    return tuple(
+        setting_label(f"{role}.{key}", setting_text(value))
+        for key, value in part.flat().items()
+        if value != reference.get(key, value) and f"{role}.{key}" not in SHORT_NAMES
+    )

@@ -1,0 +1,30 @@
+"""Puts a report's files in place, so that a reader never meets half a file or an outdated one."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from filelock import FileLock
+
+from nested_models.errors import InputError
+
+_INDEX = ".written"
+"""Names the files of the last report. Whatever else is in the folder is the user's."""
+
+
+def publish(files: Mapping[str, bytes], folder: Path) -> list[Path]:
+    """Write these files, and remove the others of the last report. Writers take turns."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder / ".lock"):
+            index = folder / _INDEX
+            earlier = index.read_text("utf-8", "replace").splitlines() if index.exists() else []
+            for path in folder.iterdir():
+                if path.name in earlier and path.name not in files:
+                    path.unlink()
+            for name, contents in {_INDEX: "\n".join(files).encode(), **files}.items():
+                draft = folder / ".draft"
+                draft.write_bytes(contents)
+                draft.replace(folder / name)
+    except OSError as error:
+        raise InputError(f"{folder}: cannot write the report: {error.strerror}") from None
+    return [folder / name for name in files]

@@ -1,0 +1,97 @@
+"""The frame of results, sorted into cells. Every figure and table is drawn from a `Grid`."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from nested_models.analysis.cells import Background, Cell, Variant, brief
+from nested_models.analysis.frame import SHORT_NAMES
+
+Address = tuple[str, str, str]
+"""The names of a model and a task, and a trial's id."""
+
+
+@dataclass(frozen=True)
+class Grid:
+    cells: Sequence[Cell]
+    notes: Sequence[str] = ()
+    """What every figure and table must say."""
+
+    @classmethod
+    def of(
+        cls,
+        frame: pd.DataFrame,
+        backgrounds: Mapping[Address, Background] | None = None,
+        notes: Sequence[str] = (),
+    ) -> "Grid":
+        """Trials share a cell only if their names and all their setting columns agree."""
+        rows, trials = _groups(frame, ["model", "task", "trial"])
+        columns, scores = _groups(frame, ["split", "metric"])
+        values = np.full((len(trials), len(scores)), np.nan)
+        values[rows, columns] = frame["value"]
+        places = {key: at for at, key in enumerate(_tuples(scores, ["split", "metric"]))}
+
+        addresses = _tuples(trials, ["model", "task", "trial"])
+        known = [(backgrounds or {}).get(address, Background()) for address in addresses]
+        trials = trials.rename(columns={short: key for key, short in SHORT_NAMES.items()})
+        models = _variants("model", trials, [background.model_title for background in known])
+        tasks = _variants("task", trials, [background.task_title for background in known])
+        members = defaultdict(list)
+        for row, cell in enumerate(zip(models, tasks, strict=True)):
+            members[cell].append(row)
+        by_trial = list(zip(trials["seed"].tolist(), trials["trial"].tolist(), known, strict=True))
+        cells = []
+        for (model, task), at in members.items():
+            seeds, ids, own = zip(*(by_trial[row] for row in at), strict=True)
+            cells.append(Cell(model, task, seeds, ids, own, values[at], places))
+        return cls(cells, notes)
+
+    @cached_property
+    def models(self) -> list[Variant]:
+        return list(dict.fromkeys(cell.model for cell in self.cells))
+
+    @cached_property
+    def tasks(self) -> list[Variant]:
+        return list(dict.fromkeys(cell.task for cell in self.cells))
+
+    def on(self, tasks: Sequence[str]) -> list[Cell]:
+        """The cells of the tasks with these names, or all if none is named."""
+        return [cell for cell in self.cells if not tasks or cell.task.name in tasks]
+
+
+def _groups(frame: pd.DataFrame, columns: list[str]) -> tuple[np.ndarray, pd.DataFrame]:
+    """The number of each row's group, and the first row of each group."""
+    numbers = frame.groupby(columns, sort=False, observed=True).ngroup()
+    return numbers.to_numpy(), frame[~numbers.duplicated().to_numpy()]
+
+
+def _tuples(frame: pd.DataFrame, columns: list[str]) -> list[tuple]:
+    return list(zip(*(frame[column].tolist() for column in columns), strict=True))
+
+
+def _variants(role: str, trials: pd.DataFrame, titles: Sequence[str]) -> list[Variant]:
+    """Each trial's model or task."""
+    keys = [column for column in trials if column.startswith(f"{role}.")]
+    unspoken = frozenset(
+        key
+        for key in keys
+        if key in SHORT_NAMES and role == "task" and len(set(trials[key]) - {""}) == 1
+    )
+    rows = _tuples(trials, [role, *keys])
+    titled = {row: title or row[0] for row, title in zip(rows, titles, strict=True)}
+    # A renamed preset keeps its label, and must not pass for the original.
+    owners = Counter(title for _, title in {(row[0], title) for row, title in titled.items()})
+    variants = {
+        row: Variant(
+            name=row[0],
+            title=brief(title if owners[title] == 1 else row[0], 60),
+            settings=tuple(pair for pair in zip(keys, row[1:], strict=True) if pair[1]),
+            unspoken=unspoken,
+        )
+        for row, title in titled.items()
+    }
+    return [variants[row] for row in rows]

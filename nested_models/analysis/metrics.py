@@ -1,0 +1,56 @@
+"""What metrics are called in figures, and which one leads for a task."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+ROLE_FILLER_TASKS = ("sg", "sa", "fc", "nf")
+
+_TITLES = {
+    "accuracy": "accuracy",
+    "precision": "precision",
+    "recall": "recall",
+    "f1": "F1",
+    "word_accuracy": "word accuracy",
+    "letter_accuracy": "letter accuracy",
+    "withheld_word_accuracy": "withheld-word accuracy",
+    "opposite_rate": "opposite rate",
+    "seen_share": "share seen in training",
+}
+_BREAKDOWN = re.compile(r".+_(length|role)_\d+")
+
+
+def title(metric: str) -> str:
+    """A metric within a sentence. A user's own keeps its name."""
+    if (base := metric.removeprefix("unseen_")) != metric and base in _TITLES:
+        return f"unseen {_TITLES[base]}"
+    return _TITLES.get(metric, metric)
+
+
+def axis_title(split: str, metrics: Iterable[str]) -> str:
+    """As `Test F1 or accuracy`."""
+    return f"{split.capitalize()} {' or '.join(map(title, dict.fromkeys(metrics)))}"
+
+
+def headline(task: str, metrics: Sequence[str]) -> str:
+    """F1 for classes, word accuracy for roles and fillers, else accuracy or the task's first."""
+    has_roles = task in ROLE_FILLER_TASKS or any(
+        metric in metrics for metric in ("withheld_word_accuracy", "word_accuracy_role_1")
+    )
+    preferred = ("f1", *(["word_accuracy"] if has_roles else []), "accuracy")
+    return next((m for m in preferred if m in metrics), metrics[0] if metrics else "accuracy")
+
+
+def is_breakdown(metric: str) -> bool:
+    """Whether it scores one length or one role."""
+    return bool(_BREAKDOWN.fullmatch(metric))
+
+
+def is_custom(metric: str) -> bool:
+    """Whether a user's task added it."""
+    return metric.removeprefix("unseen_") not in _TITLES and not is_breakdown(metric)
+
+
+def by_length(metric: str, metrics: Iterable[str]) -> dict[int, str]:
+    """The metrics that break this one down by length."""
+    parts = ((name, *name.rpartition("_length_")) for name in metrics)
+    return {int(n): name for name, base, _, n in parts if base == metric and n.isdecimal()}

@@ -1,0 +1,114 @@
+"""Tables 2, 4 and 5 of Gröndahl and Asokan (2022), with the published value beside ours."""
+
+from collections.abc import Sequence
+from itertools import product
+
+from nested_models.analysis import metrics, papers
+from nested_models.analysis.captions import caption
+from nested_models.analysis.cells import Cell, Variant
+from nested_models.analysis.figures import NothingToShowError, PaperTable
+from nested_models.analysis.grid import Grid
+from nested_models.analysis.tables import MAX_ROWS, Table
+
+_MIX, _SHARED = "task.mix", "task.shared"
+_PAPER_MIXES = ("0", "0.01", "0.1", "0.5")
+_SYMBOLS = 30
+_SPLITS = ("eval", "test")
+_MAX_COLUMNS = 32
+_CLASSIFICATION = ("precision", "recall", "f1")
+_METRICS = {
+    "copy_detection": _CLASSIFICATION,
+    "repetition_detection": _CLASSIFICATION,
+    "copy_reverse_detection": _CLASSIFICATION,
+    "copy_reverse": ("accuracy",),
+}
+"""For each task, what the paper reports. Table 2 has the last."""
+_PARTS = {
+    4: {"": ("copy_detection", "repetition_detection")},
+    5: {"a": ("copy_reverse_detection",), "b": ("copy_reverse",)},
+}
+"""The tasks in each part of Tables 4 and 5."""
+
+
+def paper_tables(figure: PaperTable, grid: Grid) -> list[Table]:
+    """One table, or two for the two parts of Table 5."""
+    cells = [cell for cell in grid.cells if cell.get(_MIX) and cell.get(_SHARED)]
+    if figure.number == 2:
+        cells = [c for c in cells if c.task.name in _METRICS and c.get(_SHARED) == "0"]
+        tables = [_by_mix(grid, cells)] if cells else []
+    else:
+        tables = [
+            _by_vocabulary(grid, own, f"{figure.number}{part}")
+            for part, tasks in _PARTS[figure.number].items()
+            if (own := [cell for cell in cells if cell.task.name in tasks])
+        ]
+    if not tables:
+        raise NothingToShowError("no finished trial belongs in it")
+    return tables
+
+
+class _Sheet:
+    """The scores of some cells, by their place in a table, and the notes that go with them."""
+
+    def __init__(self, grid: Grid, cells: Sequence[Cell]) -> None:
+        self.models = list(dict.fromkeys(cell.model for cell in cells))
+        self.tasks = list(dict.fromkeys(cell.task.without(_MIX) for cell in cells))
+        self.tasks.sort(key=lambda t: (list(_METRICS).index(t.name), float(t.get(_SHARED) or 0)))
+        self.mixes = sorted({*_PAPER_MIXES, *(str(cell.get(_MIX)) for cell in cells)}, key=float)
+        width = len(self.models) * len(self.mixes)
+        if width > _MAX_COLUMNS or width * len(self.tasks) > MAX_ROWS:
+            raise NothingToShowError("it would have too many cells to read")
+        self.cells = {(c.model, c.task.without(_MIX), c.get(_MIX)): c for c in cells}
+        counts = {len(cell.seeds) for cell in cells}
+        self.seeds = max(counts)
+        more = ["The published value is in parentheses"]
+        if len(cells) < width * len(self.tasks):
+            more.append("A dash stands for a cell that has not run")
+        if len(counts) > 1:
+            more.append(f"[n] counts the seeds of a cell that has fewer than {self.seeds}")
+        samples = [cell.sample("test", cell.headline) for cell in cells]
+        self.notes = caption(grid, cells, samples, more=[*more, *papers.caveats(cells)])
+
+    def entry(self, model: Variant, task: Variant, mix: str, split: str, metric: str) -> str:
+        cell = self.cells.get((model, task, mix))
+        ours = cell.sample(split, metric).text(2, self.seeds) if cell else "–"
+        theirs = papers.lookup(model.name, task.name, split, metric, task.get(_SHARED), mix)
+        return f"{ours} ({theirs.value:.2f})" if theirs else ours
+
+    def own_symbols(self, task: Variant) -> str:
+        """The size of V1 and of V2, unless a changed task may have other vocabularies."""
+        cells = (cell for (_, own, _), cell in self.cells.items() if own == task)
+        if any(cell.backgrounds[0].task_changes for cell in cells):
+            return "–"
+        return f"{(_SYMBOLS - float(task.get(_SHARED) or 0)) / 2:g}"
+
+
+def _by_mix(grid: Grid, cells: Sequence[Cell]) -> Table:
+    sheet = _Sheet(grid, cells)
+    columns = list(product(sheet.mixes, sheet.models))
+    rows = [
+        [task.without(_SHARED).label if split == _SPLITS[0] else "", split.upper()]
+        + [sheet.entry(model, task, mix, split, _METRICS[task.name][-1]) for mix, model in columns]
+        for task, split in product(sheet.tasks, _SPLITS)
+    ]
+    header = ["Task", "Data", *(f"MIX={mix}\n{model.label}" for mix, model in columns)]
+    title = "Table 2: F1 for classification, accuracy for copying/reversal, with no shared symbols"
+    return Table("table_2", title, header, rows, sheet.notes)
+
+
+def _by_vocabulary(grid: Grid, cells: Sequence[Cell], number: str) -> Table:
+    sheet = _Sheet(grid, cells)
+    columns = list(product(_METRICS[cells[0].task.name], _SPLITS))
+    rows = []
+    above: list[str] = []
+    for task, mix, model in product(sheet.tasks, sheet.mixes, sheet.models):
+        own = sheet.own_symbols(task)
+        labels = [task.without(_SHARED).label, f"{own}/{own}/{task.get(_SHARED)}", mix]
+        new = [label if labels[: i + 1] != above[: i + 1] else "" for i, label in enumerate(labels)]
+        entries = [sheet.entry(model, task, mix, split, metric) for metric, split in columns]
+        rows.append([*new, model.label, *entries])
+        above = labels
+    header = ["Task", "V1/V2/VS", "MIX", "Model"]
+    header += (f"{metrics.title(metric).title()}\n{split.upper()}" for metric, split in columns)
+    title = f"Table {number}: scores by the size of the shared vocabulary and by MIX"
+    return Table(f"table_{number}", title, header, rows, sheet.notes, label_columns=4)

@@ -1,0 +1,164 @@
+"""Scores against a setting or a length: a panel a task, a line a model and split."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+
+from nested_models.analysis import captions, metrics, papers
+from nested_models.analysis.cells import Cell, Variant, key_label
+from nested_models.analysis.figures import Curves, NothingToShowError
+from nested_models.analysis.grid import Grid
+from nested_models.analysis.plots import canvas, points, text
+from nested_models.analysis.plots.canvas import CHANCE, GREY, TEXT, Look, Picture
+from nested_models.analysis.plots.points import Panel, Point
+from nested_models.analysis.plots.ruler import Ruler
+
+_MAX_PANELS = 24
+_MAX_COLUMNS = 4
+_MAX_MARKERS = 15
+"""A line with more points has a band in place of markers and error bars."""
+_LINES: dict[str, dict[str, Any]] = {
+    "train": {"linestyle": (0, (4, 1, 1, 1)), "linewidth": 1.0},
+    "eval": {"linestyle": (0, (3, 1.5)), "linewidth": 1.0},
+    "test": {"linestyle": "-", "linewidth": 1.5},
+}
+_PUBLISHED: dict[str, Any] = {"marker": "x", "markersize": 5, "markeredgewidth": 1.1, "ls": ""}
+_TRAINED = "#f0f0f0"
+
+
+def draw_curves(plot: Curves, grid: Grid) -> Picture:
+    candidates = grid.on(plot.tasks)
+    by_metric = [
+        [point for cell in candidates for point in points.points(plot, cell, metric)]
+        for metric in plot.metrics or ("",)
+    ]
+    if not (found := [point for own in by_metric for point in own]):
+        raise NothingToShowError(f"no finished trial has its scores at several values of {plot.x}")
+    cells = list(dict.fromkeys(point.cell for point in found))
+    along = [plot.x, *points.companions(plot.x, cells)]
+    rows = [row for own in by_metric if own for row in _rows(points.panels(own, along))]
+    palette, looks = canvas.looks(grid), {}
+    for cell in cells:
+        looks.setdefault(cell.model.without(*along), palette[cell.model])
+    canvas.at_most(canvas.MAX_MODELS, len(looks), "models")
+    canvas.at_most(_MAX_PANELS, sum(map(len, rows)), "panels")
+
+    ruler = Ruler([point.x for point in found], plot)
+    columns = max(map(len, rows))
+    panel_width = {1: 4.6, 2: 3.0, 3: 2.2}.get(columns, 1.85)
+    figure = canvas.canvas(panel_width * columns + 0.3, (2.0 if len(rows) > 1 else 2.5) * len(rows))
+    trained = False
+    for row, axes_row in zip(rows, figure.subplots(len(rows), columns, squeeze=False), strict=True):
+        for axes in axes_row[len(row) :]:
+            axes.remove()
+        for axes, (task, panel) in zip(axes_row, row, strict=False):
+            _draw_panel(axes, panel, plot, ruler, looks)
+            trained |= plot.x == "length" and _shade_training(axes, panel, ruler)
+            axes.set_title(
+                text.wrapped(f"{task.title}\n{task.details}".strip(), panel_width - 0.2, 9)
+            )
+            ruler.label(axes, panel_width)
+
+    legend = _legend(found, looks) | (
+        {"Lengths in training ": Patch(color=_TRAINED)} if trained else {}
+    )
+    more = [ruler.caveat, *_remarks(found, along, candidates)]
+    samples = (point.sample for point in found)
+    return canvas.finish(
+        figure, legend, captions.caption(grid, cells, samples, plot.interval, more)
+    )
+
+
+def _rows(panels: Mapping[Variant, Panel]) -> list[list[tuple[Variant, Panel]]]:
+    """A row for each value of the tasks' other settings; for a single task, rows filled in turn."""
+    by_settings = defaultdict(list)
+    for task, panel in panels.items():
+        by_settings[task.details].append((task, panel))
+    rows = list(by_settings.values())
+    if all(len(row) == 1 for row in rows):
+        rows = [list(panels.items())]
+    return [row[at : at + _MAX_COLUMNS] for row in rows for at in range(0, len(row), _MAX_COLUMNS)]
+
+
+def _draw_panel(
+    axes: Axes, panel: Panel, plot: Curves, ruler: Ruler, looks: Mapping[Variant, Look]
+) -> None:
+    everything = [point for line in panel.values() for point in line]
+    for (model, split), line in panel.items():
+        line.sort(key=lambda point: ruler.place(point.x))
+        look, style = looks[model], _LINES[split]
+        means = np.array([point.sample.mean for point in line])
+        errors = np.array([point.sample.half_width(plot.interval) for point in line])
+        crowded = len(line) > _MAX_MARKERS
+        nudge = 0 if crowded else list(looks).index(model) - (len(looks) - 1) / 2
+        xs = np.array([ruler.place(point.x, nudge / max(len(looks), 4)) for point in line])
+        if crowded:
+            axes.fill_between(
+                xs, means - errors, means + errors, color=look.colour, alpha=0.2, lw=0
+            )
+        else:
+            axes.errorbar(xs, means, errors, color=look.colour, ls="", elinewidth=0.8, capsize=1.5)
+        face = look.colour if split == "test" else "white"
+        marks = {"marker": look.marker, "markevery": len(line) // 8 if crowded else 1}
+        axes.plot(
+            xs, means, color=look.colour, mfc=face, ms=3.6, mew=0.8, zorder=3, **marks, **style
+        )
+        if published := [(x, *p.published) for x, p in zip(xs, line, strict=True) if p.published]:
+            at, values, half_widths = zip(*published, strict=True)
+            axes.errorbar(
+                at, values, half_widths, color=look.colour, elinewidth=0.6, zorder=4, **_PUBLISHED
+            )
+    levels = {ruler.place(p.x): p.chance for p in everything if p.chance is not None}
+    if len(set(levels.values())) == 1:
+        axes.axhline(next(iter(levels.values())), **CHANCE)
+    elif levels:
+        axes.plot(*zip(*sorted(levels.items()), strict=True), **CHANCE)
+    title = " or ".join(dict.fromkeys(metrics.title(point.metric) for point in everything))
+    axes.set_ylabel(text.wrapped(title[0].upper() + title[1:], 1.7, TEXT), size=TEXT)
+    canvas.score_axis(axes, (point.sample for point in everything), floor=-0.04)
+
+
+def _shade_training(axes: Axes, panel: Panel, ruler: Ruler) -> bool:
+    """Mark the lengths that training held, if the panel goes past them."""
+    shown = [point for line in panel.values() for point in line]
+    cells = dict.fromkeys(point.cell for point in shown)
+    lengths = {n for cell in cells for n in metrics.by_length("accuracy", cell.metrics("train"))}
+    inside = [ruler.place(point.x) for point in shown if int(point.x) in lengths]
+    if not inside or len(inside) == len(shown):
+        return False
+    axes.axvspan(min(inside), max(inside), color=_TRAINED, linewidth=0, zorder=0)
+    return True
+
+
+def _legend(found: Sequence[Point], looks: Mapping[Variant, Look]) -> dict[str, Artist]:
+    legend: dict[str, Artist] = {
+        model.label: Line2D([], [], color=look.colour, marker=look.marker, markersize=3.6)
+        for model, look in looks.items()
+    }
+    for split in dict.fromkeys(point.split for point in found):
+        legend[f"{split.upper()} "] = Line2D([], [], color=GREY, **_LINES[split])
+    if any(point.chance is not None for point in found):
+        legend["Chance "] = Line2D([], [], **CHANCE)
+    for split in {point.split for point in found if point.published}:
+        legend[f"Published, {split.upper()} "] = Line2D([], [], color=GREY, **_PUBLISHED)
+    return legend
+
+
+def _remarks(found: Sequence[Point], along: Sequence[str], candidates: Sequence[Cell]) -> list[str]:
+    cells = dict.fromkeys(point.cell for point in found)
+    remarks = []
+    if x_and_others := along[1:] and list(map(key_label, along)):
+        remarks.append(f"The settings {captions.listed(x_and_others)} change together")
+    drawn = {title for cell in cells for title in (cell.model.title, cell.task.title)}
+    titles = [title for cell in candidates for title in (cell.model.title, cell.task.title)]
+    if absent := [title for title in titles if title not in drawn]:
+        remarks.append(f"Nothing to draw for {captions.listed(absent)}")
+    if guessed := [point.metric for point in found if point.chance is not None]:
+        remarks.append(captions.chance(cells, guessed))
+    return remarks + papers.caveats(point.cell for point in found if point.published)

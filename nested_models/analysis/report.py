@@ -1,0 +1,99 @@
+"""Writes an experiment's report: `results.csv`, plots, LaTeX tables and `report.html`."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import count
+from pathlib import Path
+
+from nested_models.analysis import background, defaults, frame, plots, tables
+from nested_models.analysis.figures import NothingToShowError, PaperTable, Plot
+from nested_models.analysis.folder import publish
+from nested_models.analysis.grid import Grid
+from nested_models.analysis.latex import to_latex
+from nested_models.analysis.page import to_html
+from nested_models.analysis.paper_tables import paper_tables
+from nested_models.analysis.tables import Table
+from nested_models.errors import InputError
+from nested_models.runs.experiment import Experiment
+from nested_models.runs.result import Result
+from nested_models.settings import Settings
+
+
+@dataclass(frozen=True)
+class Report:
+    files: list[Path]
+    """The page comes first."""
+    tables: list[Table]
+    """For the terminal: the summary, then any of the papers' tables."""
+
+
+@dataclass
+class Drawings:
+    """What came of a list of figures."""
+
+    pictures: dict[str, plots.Picture] = field(default_factory=dict)
+    tables: list[Table] = field(default_factory=list)
+    omissions: list[str] = field(default_factory=list)
+    """For each figure that could not be drawn, a sentence that says why."""
+
+    def files(self) -> dict[str, bytes]:
+        files = {}
+        for name, picture in self.pictures.items():
+            files |= {f"{name}.png": picture.png, f"{name}.pdf": picture.pdf}
+        return files | _latex_files(self.tables)
+
+
+def write_report(
+    experiment: Experiment, results: Sequence[Result], folder: Path, command: str
+) -> Report:
+    """Report on finished trials, in place of the folder's last report. `command` reproduces it."""
+    results = list({background.address(result): result for result in results}.values())
+    if not any(scores for _, record in results for scores in record.scores.values()):
+        raise InputError(f"{experiment.name}: no trial has any scores to report")
+    planned = experiment.trials()
+    scores = frame.to_frame(results, planned)
+    notes = [note for note in (background.progress(planned, results), experiment.note) if note]
+    grid = Grid.of(scores, background.backgrounds(experiment, results), notes)
+
+    drawings = draw_figures(experiment.figures, grid)
+    remarks = [*background.record_notes(results), *drawings.omissions]
+    summary = tables.summary(grid, f"Summary of {experiment.name}", remarks)
+    differences = [table] if (table := tables.differences(grid)) else []
+    shown = [*drawings.tables, summary, *differences]
+    all_scores = tables.all_scores(grid)
+    page = to_html(experiment, results, grid, drawings.pictures, shown, all_scores, command)
+    files = {"report.html": _encode(page), "results.csv": _encode(frame.to_csv(scores))}
+    files |= drawings.files() | _latex_files([summary, *differences])
+    return Report(publish(files, Path(folder)), [summary, *drawings.tables])
+
+
+def draw_figures(figures: Sequence[Settings], grid: Grid) -> Drawings:
+    """Draw these figures, or ones that suit the results if there are none."""
+    drawings = Drawings()
+    for figure in dict.fromkeys(figures or defaults.choose(grid)):
+        if not isinstance(figure, Plot | PaperTable):
+            raise InputError(f"{type(figure).__name__} is not a figure of nested_models.analysis")
+        try:
+            if isinstance(figure, PaperTable):
+                drawings.tables += paper_tables(figure, grid)
+            else:
+                drawings.pictures[_free(figure.name, drawings.pictures)] = plots.draw(figure, grid)
+        except NothingToShowError as reason:
+            drawings.omissions.append(f"Left out {figure.name}: {reason}.")
+    return drawings
+
+
+def _free(name: str, taken: Iterable[str]) -> str:
+    """The name, with a number if another file has it, even on a disk that ignores case."""
+    used = {other.casefold() for other in taken}
+    candidates = (name if number == 1 else f"{name}_{number}" for number in count(1))
+    return next(candidate for candidate in candidates if candidate.casefold() not in used)
+
+
+def _latex_files(shown: Iterable[Table]) -> dict[str, bytes]:
+    return {f"{table.name}.tex": _encode(to_latex(table)) for table in shown}
+
+
+def _encode(text: str) -> bytes:
+    # A file name that is not valid UTF-8 can reach the command or a setting.
+    return text.encode(errors="backslashreplace")

@@ -1,0 +1,83 @@
+"""Experiments whose trials never run: their scores are made up by the test."""
+
+from types import SimpleNamespace
+
+import pytest
+
+from nested_models.analysis.background import backgrounds
+from nested_models.analysis.frame import to_frame
+from nested_models.analysis.grid import Grid
+from nested_models.models.base import Model
+from nested_models.runs.experiment import Experiment
+from nested_models.runs.record import Record
+from nested_models.runs.result import Result
+from nested_models.tasks.base import Task
+
+
+class Plain(Model):
+    epochs: int = 10
+
+    def fit(self, data, seed, context):
+        raise NotImplementedError
+
+    def load(self, folder, schema):
+        raise NotImplementedError
+
+
+class Sized(Plain):
+    size: str = "small"
+
+
+class Words(Task):
+    fillers: int = 10
+    sentences: int = 200
+    comment: str = ""
+
+    def generate(self, rng):
+        raise NotImplementedError
+
+
+class Split(Words):
+    mix: float = 0
+    shared: int = 0
+
+
+def results_of(experiment, scores, **fields):
+    """`scores` maps a trial to its scores by split. A field of the record may be a function too."""
+    results = []
+    for trial in experiment.trials():
+        record = {
+            "id": trial.id,
+            "seed": trial.seed,
+            "backend": trial.backend,
+            "model": {},
+            "task": {},
+            "kind": "sequence",
+            "scores": scores(trial),
+            "chance": 0.5,
+            "examples": {},
+            "mistakes": [],
+            "notes": [],
+            "facts": {},
+            "device": "CPU",
+            "threads": 1,
+            "seconds": 30,
+            "peak_memory_mb": 500,
+            "versions": {"keras": "3.16.0"},
+        }
+        record |= {key: value(trial) if callable(value) else value for key, value in fields.items()}
+        results.append(Result(trial, Record(**record)))
+    return results
+
+
+def grid_of(models, tasks, scores, seeds=3, sweep=None, **fields):
+    experiment = Experiment("made_up", models, tasks, seeds, sweep or {})
+    results = results_of(experiment, scores, **fields)
+    return Grid.of(to_frame(results), backgrounds(experiment, results))
+
+
+@pytest.fixture(scope="session")
+def fake():
+    return SimpleNamespace(
+        Plain=Plain, Sized=Sized, Words=Words, Split=Split, results=results_of, grid=grid_of
+    )
