@@ -16,6 +16,7 @@ from nested_models.tasks.files.sheet import Kind, Sheet, split_tokens, tidy
 from nested_models.tasks.files.text import Text, fault, shorten
 
 _OBJECT = re.compile(r"""\[?\s*\{\s*["']\w""")
+_COUNT = re.compile("[0-9]{1,9}")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 # Numbers stay as they were typed, since they are tokens and class names. NaN is a missing value.
 _DECODER = json.JSONDecoder(
@@ -96,8 +97,9 @@ class Record:
         return split_tokens(answer) if isinstance(answer, str) else answer
 
     def counts(self, key: str) -> tuple[int, ...]:
-        typed = self.tokens(key)
-        if not all(number.isdecimal() and len(number) < 10 for number in typed):
+        value = self.values[key]
+        typed = value if isinstance(value, list) else [value]
+        if not all(_COUNT.fullmatch(str(number)) for number in typed):
             raise self._wrong(key, "whole numbers")
         return tuple(map(int, typed))
 

@@ -1,10 +1,12 @@
 """Word lists and sentence files: an item a line, typed by hand or exported from a spreadsheet."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
 from nested_models.errors import InputError
+from nested_models.tasks.base import Tokens
 from nested_models.tasks.files.rows import (
     DELIMITERS,
     MAX_TITLE_ROWS,
@@ -17,111 +19,130 @@ from nested_models.tasks.files.text import Text, fault, read_text, shorten
 
 MAX_WORD_LENGTH = 64
 
-_ONE_COLUMN = re.compile(r"(word|filler|sentence)s?", re.IGNORECASE)
-_ROLE = re.compile(
-    r"(role|word|filler)[ _]?\d+|agent|verb|patient|subject|object|action", re.IGNORECASE
-)
-_INDEX = {"", "#", "id", "index", "no", "no.", "row", "unnamed: 0"}
+_NUMBERED_ROLE = re.compile(r"(?:role|word|filler)[ _]?(\d{1,3})")
+_ROLES = {"agent": 1, "subject": 1, "verb": 2, "action": 2, "patient": 3, "object": 3}
+
+Columns = Callable[[list[str]], list[int]]
+"""From the lower-case cells of a row, the columns that it names as items; none if no header."""
 
 
 class Listing(NamedTuple):
-    """The fields of each item with its line number, and what was left out to get them."""
+    """The rows that hold items, and a note of each part of the file that does not."""
 
-    items: list[tuple[int, tuple[str, ...]]]
+    rows: list[Row]
     notes: list[str]
-    has_text_columns: bool
-    """Whether cells of several words stand side by side, as in a table of examples."""
+
+    @property
+    def items(self) -> list[tuple[int, Tokens]]:
+        return [(row.line, _fields(row)) for row in self.rows]
 
 
-def read_words(path: Path) -> tuple[str, ...]:
+def read_words(path: Path) -> Tokens:
     """The words of a list, one a line, in Unicode NFC and in order, each once."""
-    items = read_listing(read_text(path)).items
+    items = read_listing(read_text(path), word_column).items
     for line, fields in items:
         if len(fields) > 1:
-            found = shorten(" ".join(fields))
-            raise fault(path, line, f"{found!r} is {len(fields)} words; write one word a line")
+            cause = f"{shorten(' '.join(fields))!r} is {len(fields)} words; write one word a line"
+            raise fault(path, line, f"{cause}, or name one column 'word'")
     return tuple(dict.fromkeys(word for _, (word,) in items))
 
 
-def read_sentences(path: Path) -> list[tuple[int, tuple[str, ...]]]:
+def read_sentences(path: Path) -> list[tuple[int, Tokens]]:
     """The line number and the fields of each sentence. A line such as `ahi` is one field."""
-    return read_listing(read_text(path)).items
+    return read_listing(read_text(path), sentence_columns).items
 
 
-def read_listing(text: Text) -> Listing:
-    """The items of a word list or a sentence file, without any title, header or index."""
+def word_column(names: list[str]) -> list[int]:
+    """The column named `word`, or else `filler`."""
+    found = [names.index(name) for name in ("word", "words", "filler", "fillers") if name in names]
+    return found[:1]
+
+
+def sentence_columns(names: list[str]) -> list[int]:
+    """The column named `sentence`, or else a column for each role, in the order of the roles."""
+    if whole := [i for i, name in enumerate(names) if name in ("sentence", "sentences")]:
+        return whole[:1]
+    if len(names) == 1:  # a header typed with spaces, like the lines below it
+        return [0] if len(words := names[0].split()) > 1 and all(map(_role, words)) else []
+    roles = {_role(name): column for column, name in enumerate(names) if _role(name)}
+    enough = len(roles) >= min(3, sum(map(bool, names)))
+    return [roles[role] for role in sorted(roles)] if enough else []
+
+
+def read_listing(text: Text, columns: Columns) -> Listing:
+    """The items of a file, without any title, header, index or other column."""
     uses = {mark: sum(mark in line for _, line in text.filled()) for mark in DELIMITERS}
     delimiter = max(uses, key=uses.__getitem__) if any(uses.values()) else ","
-    hint = bool(text.lines) and text.lines[0].lower().startswith("sep=")
-    rows, notes = _body(read_rows(text, delimiter, start=1 + hint))
-    items = [(row.line, fields) for row in rows if (fields := _fields(row))]
-    if not items:
+    hint_for_excel = bool(text.lines) and text.lines[0].lower().startswith("sep=")
+    rows = read_rows(text, delimiter, start=1 + hint_for_excel)
+    listing = _under_header(rows, columns) or _without_header(rows)
+    if not listing.rows:
         raise InputError(f"{text.path}: the file holds no words")
-    for line, fields in items:
+    for line, fields in listing.items:
+        if not fields:
+            raise fault(text.path, line, "the row has no word where the header names one")
         if len(word := max(fields, key=len)) > MAX_WORD_LENGTH:
             cause = f"{shorten(word, 20)!r} is longer than the limit of {MAX_WORD_LENGTH} letters"
             raise fault(text.path, line, cause)
-    return Listing(items, notes, any(1 < len(row.cells) < len(_fields(row)) for row in rows))
+    return listing
 
 
-def _fields(row: Row) -> tuple[str, ...]:
-    return tuple(" ".join(row.cells).split())
+def _under_header(rows: list[Row], columns: Columns) -> Listing | None:
+    for at, header in enumerate(rows[:MAX_TITLE_ROWS]):
+        names, body = [cell.lower() for cell in header.cells], rows[at + 1 :]
+        chosen = columns(names) or _numbered_columns(names, body)
+        # Below a row that looks like an item, `word` is only a word.
+        if chosen and ((at == 1 and _gap(rows)) or all(_stands_out(r, body) for r in rows[:at])):
+            if all(len(row.cells) > len(names) for row in body) and is_index(body):
+                body = without_index(body)
+            kept = [_select(row, chosen, len(names)) for row in body]
+            used = ", ".join(names[column] for column in chosen)
+            return Listing(kept, [f"header on line {header.line} ({used})"])
+    return None
 
 
-def _body(rows: list[Row]) -> tuple[list[Row], list[str]]:
-    """The rows and columns that hold items, and a note of each part that does not."""
-    top = range(min(MAX_TITLE_ROWS, len(rows)))
-    at = next((i for i in top if _is_header(rows, i) and _is_title(rows, i)), None)
-    if at is None:
-        titled = (
-            len(rows) > 2 and rows[1].line > rows[0].line + 1 and _stands_out(rows[0], rows[1:])
-        )
-        body, names = rows[titled:], []
-        notes = [f"title on line {rows[0].line}"] if titled else []
-    else:
-        body, names = rows[at + 1 :], [name.lower() for name in rows[at].cells]
-        notes = [f"header on line {rows[at].line}"]
-    is_named_index = len(names) > 1 and names[0] in _INDEX
-    if is_index(body) and (is_named_index or _only_index(body)):
-        body, names = without_index(body), names[len(names) == len(body[0].cells) :]
+def _without_header(rows: list[Row]) -> Listing:
+    notes = []
+    alike = len({len(_fields(row)) for row in rows[1:]}) == 1
+    if len(rows) > 2 and alike and _gap(rows) and _stands_out(rows[0], rows[1:]):
+        notes.append(f"title on line {rows[0].line}")
+        rows = rows[1:]
+    # Where other cells hold numbers too, the first may be a filler.
+    if is_index(rows) and not any(cell.isdecimal() for row in rows for cell in row.cells[1:]):
         notes.append("index column left out")
-    named = [i for i, name in enumerate(names) if _ONE_COLUMN.fullmatch(name)]
-    if len(named) == 1 and len(names) > 1:
-        body = [Row(row.line, row.cells[named[0] : named[0] + 1]) for row in body]
-        notes.append(f"only the column {names[named[0]]!r}")
-    return body, notes
+        rows = without_index(rows)
+    return Listing(rows, notes)
 
 
-def _is_header(rows: list[Row], at: int) -> bool:
-    """Whether a row names columns: `word`, `role 1, role 2`, or `0, 1` as pandas does."""
-    cells = rows[at].cells
-    names = cells[1:] if cells[0].lower() in _INDEX else cells
-    words = " ".join(names).split()
-    if names == [str(n) for n in range(len(names))]:
-        return bool(names) and not any(row.cells[-1].isdecimal() for row in rows[at + 1 :])
-    if len(words) > 1 and any(all(map(_ROLE.fullmatch, parts)) for parts in (names, words)):
-        return len(set(names)) == len(names)
-    # Among other cells, `word` is a column's name only if it is not a sentence's first filler.
-    beside_numbers = any(_has_number(row.cells) for row in rows[at + 1 : at + 2])
-    return any(map(_ONE_COLUMN.fullmatch, names)) and (len(names) == 1 or beside_numbers)
+def _numbered_columns(names: list[str], body: list[Row]) -> list[int]:
+    """The columns `0, 1, …` that pandas writes for want of names, unless items are numbers."""
+    columns = [column for column, name in enumerate(names) if name]
+    counted = [names[column] for column in columns] == [str(n) for n in range(len(columns))]
+    return columns if counted and not any(row.cells[-1].isdecimal() for row in body) else []
 
 
-def _is_title(rows: list[Row], at: int) -> bool:
-    """Whether the rows above a supposed header are a title, and not the first items."""
-    set_apart = at == 1 and rows[1].line > rows[0].line + 1
-    return set_apart or all(_stands_out(row, rows[at + 1 :]) for row in rows[:at])
+def _select(row: Row, columns: list[int], width: int) -> Row:
+    """The named cells, with any surplus beyond the header; or nothing, if one of them is blank."""
+    named = [row.cells[column] if column < len(row.cells) else "" for column in columns]
+    return Row(row.line, named + row.cells[width:] if all(named) else [])
+
+
+def _role(name: str) -> int:
+    """Which role a column's name stands for, from 1; or 0."""
+    numbered = _NUMBERED_ROLE.fullmatch(name)
+    return int(numbered[1]) + 1 if numbered else _ROLES.get(name, 0)
+
+
+def _gap(rows: list[Row]) -> bool:
+    """Whether a blank line sets the first row apart."""
+    return rows[1].line > rows[0].line + 1
 
 
 def _stands_out(row: Row, rest: list[Row]) -> bool:
-    """Whether a row is unlike the others, which are all shaped alike."""
-    shapes = {(len(other.cells), len(_fields(other))) for other in rest[:100]}
-    return len(shapes) == 1 and (len(row.cells), len(_fields(row))) not in shapes
+    """Whether a row is shaped like none of those that follow."""
+    shapes = {(len(other.cells), len(_fields(other))) for other in rest}
+    return (len(row.cells), len(_fields(row))) not in shapes and bool(shapes)
 
 
-def _only_index(rows: list[Row]) -> bool:
-    """Whether numbers stand in the first column alone, and so are not fillers."""
-    return not any(_has_number(row.cells[1:]) for row in rows)
-
-
-def _has_number(cells: list[str]) -> bool:
-    return any(cell.replace(".", "", 1).isdecimal() for cell in cells)
+def _fields(row: Row) -> Tokens:
+    return tuple(" ".join(row.cells).split())

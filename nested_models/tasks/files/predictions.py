@@ -24,7 +24,7 @@ class Scored(NamedTuple):
 def score_files(test: Path, predictions: Path) -> Scored:
     """Score a file with one prediction a line against the file of examples that it answers."""
     sheet = read_sheet(locate(test))
-    kind, _ = choose_kind([sheet])
+    kind, doubts = choose_kind([sheet])
     examples = sheet.examples(kind)
     text = read_text(predictions)
     lines = _answer_lines(text, len(examples))
@@ -36,14 +36,17 @@ def score_files(test: Path, predictions: Path) -> Scored:
         )
     _check_order(given, examples)
     answers = [as_answer(_answer(item), kind) for item in given]
-    return Scored(score(examples, answers), _strangers(predictions, examples, answers))
+    warnings = [f"{doubt} for `data`, and score what it writes" for doubt in doubts]
+    return Scored(score(examples, answers), warnings + _strangers(predictions, examples, answers))
 
 
 def _answer_lines(text: Text, expected: int) -> list[tuple[int, str]]:
     """A blank line is an empty answer, unless it is a surplus one at the end or amid JSON."""
     filled = list(text.filled())
-    if is_json(text) and len(filled) >= expected:
-        return filled
+    if is_json(text):
+        Record.parse(text.path, *filled[0])  # an array or a comment must not pass for plain text
+        if len(filled) >= expected:
+            return filled
     last = max(filled[-1][0] if filled else 0, expected)
     return list(enumerate(map(str.strip, text.lines[:last]), 1))
 

@@ -11,6 +11,8 @@ DELIMITERS = {"\t": "tabs", ";": "semicolons", ",": "commas"}
 MAX_TITLE_ROWS = 30
 """How far down a header may stand."""
 
+_ALL_QUOTED = re.compile(r'"[^\t]*"(\t"[^\t]*")+')
+
 
 class Row(NamedTuple):
     """The stripped cells of a row, up to the last that is filled, and the line where it starts."""
@@ -24,7 +26,8 @@ def read_rows(text: Text, delimiter: str, start: int = 1) -> list[Row]:
     lines = text.lines[start - 1 :]
     rows, broken_line = _parse(lines, delimiter, start)
     # Many programs write tab-separated text with no quoting, and a quote is then only a character.
-    if delimiter == "\t" and (broken_line or any(map(_swallowed_a_row, rows))):
+    may_be_bare = delimiter == "\t" and not any(map(_ALL_QUOTED.fullmatch, lines))
+    if may_be_bare and (broken_line or any(map(_swallowed_a_row, rows))):
         rows = [_row(number, line.split("\t")) for number, line in enumerate(lines, start)]
     elif broken_line:
         cause = 'a quoted field does not end where it should; write a quote inside one as ""'

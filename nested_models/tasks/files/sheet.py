@@ -93,14 +93,21 @@ def choose_kind(sheets: Sequence[Sheet]) -> tuple[Kind, list[str]]:
         )
     if stated:
         return next(iter(stated)), []
-    targets = [example.target for sheet in sheets for example in sheet.found]
-    distinct = set(targets)
-    longest = max(len(_words(target)) for target in distinct)
+    return _guess_kind(sheets)
+
+
+def _guess_kind(sheets: Sequence[Sheet]) -> tuple[Kind, list[str]]:
+    examples = {example for sheet in sheets for example in sheet.found}
+    targets = {example.target for example in examples}
+    longest = max(len(_words(target)) for target in targets)
     if longest == 1:
         return "classification", []
+    if all(set(_words(example.target)) <= set(example.input.tokens) for example in examples):
+        return "sequence", []
     labelled = all(sheet.labelled for sheet in sheets)
-    few = len(distinct) <= _FEW_CLASSES and longest <= _WORDS_IN_A_CLASS
-    if 2 * len(distinct) <= len(targets) and (labelled or few):
+    few = len(targets) <= _FEW_CLASSES and longest <= _WORDS_IN_A_CLASS
+    recurring = 2 * len(targets) <= len(examples)
+    if labelled + few + recurring >= 2:
         return "classification", [_doubt(sheets, "one class name", "sequence")]
     return "sequence", [_doubt(sheets, "a sequence", "classification")] if labelled else []
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from nested_models.tasks.base import Example
 from nested_models.tasks.files.formats import no_header, recognise
 from nested_models.tasks.files.jsonl import is_json, records
-from nested_models.tasks.files.lists import read_listing, read_words
+from nested_models.tasks.files.lists import read_listing, read_words, sentence_columns, word_column
 from nested_models.tasks.files.parallel import locate
 from nested_models.tasks.files.sheet import Sheet, as_answer, choose_kind
 from nested_models.tasks.files.task import overlap
@@ -64,14 +64,16 @@ def _predictions(text: Text) -> Survey:
 
 
 def _listing(text: Text) -> Survey:
-    items, notes, has_text_columns = read_listing(text)
-    if has_text_columns:
+    listing = read_listing(text, lambda names: sentence_columns(names) or word_column(names))
+    items, notes = listing.items, listing.notes
+    # Columns of phrases are no sentence file: they are examples that lack their header.
+    if any(len(cells) > 1 and " " in "".join(cells) for _, cells in listing.rows):
         raise no_header(text)
     widths = sorted(len(fields) for _, fields in items)
     if widths[len(widths) // 2] > 1:
         first = [" ".join(fields) for _, fields in items[:SHOWN]]
         span = str(widths[0]) + (f" to {widths[-1]}" if widths[0] < widths[-1] else "")
-        form = ", ".join(["sentence file (no header names 'input' and 'target')", *notes])
+        form = ", ".join(["sentence file, since no header names 'input' and 'target'", *notes])
         return Survey(text.path, form, f"{_count(len(items), 'sentence')} of {span} words", first)
     words = read_words(text.path)
     summary = _count(len(words), "word")

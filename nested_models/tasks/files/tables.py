@@ -33,16 +33,22 @@ def read_table(text: Text) -> Sheet | None:
 
 def read_cogs(text: Text) -> Sheet | None:
     """Rows of a sentence, its logical form and the name of a case, if the file has them."""
-    wide = ((delimiter, row) for delimiter, row in _top_rows(text) if len(row.cells) == 3)
-    for delimiter, first in wide:
-        if _LOGICAL_FORM.search(first.cells[1]) or first.cells[2] in _COGS_CASES:
-            sheet = Sheet(text.path, f"COGS, separated by {DELIMITERS[delimiter]}", "sequence")
-            for line, cells in read_rows(text, delimiter):
-                if len(cells) == 3:
-                    sheet.add(line, Example(Input(split_tokens(cells[0])), split_tokens(cells[1])))
-                elif sheet.found or len(cells) > 1:
-                    raise fault(text.path, line, f"COGS has 3 columns, not {len(cells)}")
-            return sheet
+    for delimiter, marks in DELIMITERS.items():
+        wide = (row for mark, row in _top_rows(text) if mark == delimiter and len(row.cells) > 2)
+        first = next(wide, None)
+        if first is None:
+            continue
+        start = int(is_index([first]) and len(first.cells) > 3)
+        if not _is_cogs(first.cells[start:]):
+            continue
+        sheet = Sheet(text.path, f"COGS, separated by {marks}", "sequence")
+        for line, cells in read_rows(text, delimiter):
+            if line >= first.line and len(cells) == len(first.cells):
+                sheet.add(line, Example(Input(split_tokens(cells[start])), cells[start + 1]))
+            elif line >= first.line or len(cells) > 1:
+                cause = f"{len(cells)} fields, but line {first.line} has {len(first.cells)}"
+                raise fault(text.path, line, cause)
+        return sheet
     return None
 
 
@@ -54,6 +60,13 @@ def describe_top(text: Text) -> tuple[int, str]:
 
     row = max((row for _, row in _top_rows(text)), key=promise)
     return row.line, ", ".join(repr(shorten(cell, 20)) for cell in row.cells[:6])
+
+
+def _is_cogs(cells: list[str]) -> bool:
+    """Three columns could as well be an input, a pair and a label, so look for COGS's own signs."""
+    if len(cells) < 3 or cells[0] in _COGS_CASES or not cells[2].isidentifier():
+        return False
+    return cells[2] in _COGS_CASES or bool(_LOGICAL_FORM.search(cells[1]))
 
 
 def _top_rows(text: Text) -> Iterator[tuple[str, Row]]:

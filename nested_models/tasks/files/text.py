@@ -2,6 +2,7 @@
 
 import codecs
 import re
+import string
 import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
@@ -28,8 +29,7 @@ _NOT_TEXT = {
     b"PAR1": "a Parquet file",
 }
 _CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]")
-# Western text has an accent here and there; other scripts in old encodings have nothing else.
-_ANOTHER_SCRIPT = re.compile(rb"[\xc0-\xff]{5}|[\x80-\xff]{8}")
+_ACCENTS_IN_A_ROW = re.compile(rb"[\x80-\xff]{4}")
 _RESAVE = "save the file as UTF-8"
 
 
@@ -117,7 +117,8 @@ def _encoding(path: Path, content: bytes) -> str:
     even, odd = content[0:4096:2].count(0), content[1:4096:2].count(0)
     if max(even, odd) > min(len(content), 4096) / 20 and len(content) % 2 == 0:
         name = "UTF-16-BE" if even > odd else "UTF-16-LE"
-        if not _CONTROL.search(content[:4096].decode(name, errors="replace")):
+        start = content[:4096].decode(name, errors="replace")
+        if not _CONTROL.search(start) and (start.isascii() or set(start) & set(" \r\n")):
             return name
     if _is_utf8(content):
         return "UTF-8"
@@ -131,12 +132,14 @@ def _check_western(path: Path, content: bytes) -> None:
     for number, line in enumerate(content.splitlines(), 1):
         if line.isascii():
             continue
-        is_utf8 = _is_utf8(line)
-        first.setdefault(is_utf8, number)
+        first.setdefault(_is_utf8(line), number)
         if len(first) == 2:
             raise fault(path, first[False], f"not UTF-8, although line {first[True]} is; {_RESAVE}")
-        if not is_utf8 and _ANOTHER_SCRIPT.search(line):
-            raise fault(path, number, f"not UTF-8, UTF-16 or Windows-1252; {_RESAVE}")
+    # Western text has an accent here and there; other scripts in old encodings have little else.
+    plain = len(content) - len(content.translate(None, string.ascii_letters.encode()))
+    accented = len(content.translate(None, bytes(range(128))))
+    if accented > 2 * plain and _ACCENTS_IN_A_ROW.search(content):
+        raise fault(path, first[False], f"not UTF-8, UTF-16 or Windows-1252; {_RESAVE}")
 
 
 def _is_utf8(content: bytes) -> bool:

@@ -1,0 +1,166 @@
+"""`data`, `score` and `check`."""
+
+import io
+import json
+import subprocess
+import sys
+
+import pytest
+
+from nested_models.cli.files import check, export, score
+from nested_models.errors import InputError
+from nested_models.tasks import TASKS
+from nested_models.tasks.base import Data, Example, Input, Task
+from nested_models.tasks.files import FileTask, example_to_json, score_files
+
+WHOLE = Example(Input(("Flip", "é", "b c"), ("7",)), ("b c", "é"), (0,), ("é", "b c"), False, 2)
+
+
+class Fixed(Task):
+    classes: bool = False
+
+    def generate(self, rng):
+        old = Example(Input(("Copy", "null"), ("b",)), ("null",), withheld=(), length=1)
+        examples = [old, WHOLE]
+        if self.classes:
+            examples = [Example(old.input, "not copy"), Example(WHOLE.input, "1")]
+        return Data.of(examples[:1], examples, warnings=["mind this"], markers=("Flip", "Copy"))
+
+
+def test_every_field_of_an_example_is_written():
+    assert example_to_json(WHOLE) == {
+        "input": ["Flip", "é", "b c"],
+        "pair": ["7"],
+        "target": ["b c", "é"],
+        "withheld": [0],
+        "opposite": ["é", "b c"],
+        "seen": False,
+        "length": 2,
+    }
+    assert set(example_to_json(WHOLE)) == {*Example._fields, "pair"}
+    assert example_to_json(Example(Input(("a",)), "yes")) == {"input": ["a"], "target": "yes"}
+
+
+@pytest.mark.parametrize("task", [Fixed(), Fixed(classes=True)])
+def test_an_export_reads_back_equal(task, tmp_path, capsys):
+    export(task, 0, tmp_path / "new")
+    printed = capsys.readouterr()
+    assert f"wrote 2 examples to {tmp_path / 'new/test.jsonl'}" in printed.out
+    assert printed.err == "warning: mind this\n"
+    test, train = sorted((tmp_path / "new").iterdir())
+    read, drawn = FileTask(train=train, test=test).data(0), task.data(0)
+    assert (read.splits, read.schema) == (drawn.splits, drawn.schema)
+
+
+@pytest.mark.parametrize("name", ["nf", "copy_reverse"])
+def test_built_in_tasks_read_back_equal(name, tmp_path):
+    export(TASKS[name], 0, tmp_path)
+    read = FileTask(**{path.stem: path for path in tmp_path.iterdir()}).data(0)
+    drawn = TASKS[name].data(0)
+    assert read.schema.markers == drawn.schema.markers
+    assert read.splits == {split: list(examples) for split, examples in drawn.splits.items()}
+
+
+def test_export_tells_of_a_stale_split_and_of_a_bad_folder(write, tmp_path, capsys):
+    stale = write("", "eval.jsonl")
+    export(Fixed(), 0, tmp_path)
+    assert "eval.jsonl is from an earlier export" in capsys.readouterr().err
+    with pytest.raises(InputError, match="cannot write there"):
+        export(Fixed(), 0, stale)
+
+
+def test_outside_predictions_get_the_scores_of_a_trial(write, tmp_path):
+    task, answers = Fixed(), [("null",), ("é", "b c")]
+    export(task, 0, tmp_path)
+    path = write("\n".join(json.dumps({"prediction": answer}) for answer in answers))
+    scores = score_files(tmp_path / "test.jsonl", path).scores
+    assert scores == task.score(task.data(0).test, answers)
+    assert {"opposite_rate", "withheld_word_accuracy", "unseen_accuracy"} <= scores.keys()
+
+
+@pytest.fixture
+def three(write):
+    lines = (json.dumps({"input": [word], "target": ["{", word]}) for word in "abc")
+    return write("\n".join(lines), "test.jsonl")
+
+
+@pytest.mark.parametrize("content", ["{ a\n\n{ }\n", "{ a\n\n{ }\n\n\n", "{ a\n{ }\n\n"])
+def test_score_prints_four_decimals_and_a_blank_line_is_an_answer(write, three, capsys, content):
+    score(three, write(content))
+    assert capsys.readouterr().out.splitlines()[:2] == ["accuracy 0.3333", "word_accuracy 0.5000"]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("a\nb\n", "2 predictions for the 3 examples"),
+        ("a\n\nb\nc\n", "4 predictions for the 3 examples"),
+        ("", "0 predictions for the 3 examples"),
+        ("a\n['b']\nc\n", "line 2: .* printed list"),
+        ('{"answer": "a"}\n' * 3, "line 1: 'prediction' is missing"),
+        ('[\n{"prediction": "a"}\n]\n', "line 1: not JSON"),
+        ('{"input": ["a"], "prediction": "a"}\n' * 3, "line 2: its input is that of another"),
+    ],
+)
+def test_bad_predictions_are_refused(write, three, content, message):
+    with pytest.raises(InputError, match=message):
+        score(three, write(content))
+
+
+def test_predictions_that_name_no_class_are_pointed_out(write, capsys):
+    score(write("input,label\na,1\nb,not so\nc,1\n", "test"), write('{"prediction": 1}\nnot so\nx'))
+    printed = capsys.readouterr()
+    assert printed.out.startswith("accuracy 0.6667\n")
+    assert "1 of 3 predictions name no class of the test set, such as 'x'" in printed.err
+
+
+def test_check_shows_how_a_table_was_read(write, capsys):
+    rows = "".join(f"{n};é {n};{n % 2}\n" for n in range(6))
+    path = write(f"Study 2\n;Input;Label\n{rows}".encode("cp1252"))
+    check([path])
+    assert capsys.readouterr().out.splitlines() == [
+        f"{path}: Windows-1252, table separated by semicolons, header on line 2 (input, label)",
+        "  6 examples; classification into 2 classes",
+        *(f"    é {n} -> {n % 2}" for n in range(5)),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("content", "said"),
+    [
+        ("fig\napple\nfig\n", "word list\n  2 words and 1 repeat\n    fig\n    apple\n"),
+        ("ahi\naga\nahi\n", "in the letter format, 3 sentences of 3 fillers"),
+        ("a b c\nd e f\n", "2 sentences of 3 words\n    a b c\n"),
+        ('{"prediction": ["a", "\\u001b"]}', "1 prediction\n    a \\x1b\n"),
+    ],
+)
+def test_check_knows_the_other_files(write, capsys, content, said):
+    check([write(content)])
+    assert said in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [("text,mood\na b,good\n", "expected a header"), ("a\nb c\nd\n", "line 2: 'b c' is 2 words")],
+)
+def test_check_does_not_pass_off_a_broken_file_as_sentences(write, content, message):
+    with pytest.raises(InputError, match=message):
+        check([write(content)])
+
+
+def test_check_compares_files(write, capsys):
+    check([write("IN: a OUT: b", "train"), write("IN: c OUT: d\nIN: a OUT: b", "test")])
+    assert "1 of 2 inputs (50.0%) overlap" in capsys.readouterr().err
+
+
+def test_check_copes_with_an_ascii_terminal(write, monkeypatch):
+    terminal = io.TextIOWrapper(io.BytesIO(), encoding="ascii", write_through=True)
+    monkeypatch.setattr(sys, "stdout", terminal)
+    check([write("café\n")])
+    assert b"caf\\xe9" in terminal.buffer.getvalue()
+
+
+def test_the_readers_import_nothing_heavy():
+    code = "import sys, nested_models.cli.files; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert {"keras", "pandas", "matplotlib"}.isdisjoint(loaded)
