@@ -1,8 +1,7 @@
 """What a report takes from the trials and records themselves, beside their scores."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
 
 from nested_models.analysis.captions import listed
 from nested_models.analysis.cells import Background, setting_label
@@ -12,34 +11,35 @@ from nested_models.runs.experiment import Experiment
 from nested_models.runs.result import Result
 from nested_models.runs.trial import Trial
 from nested_models.settings import Named
+from nested_models.tasks import TASKS
 
 _MAX_NOTES = 50
 
 
-def address(result: Result) -> Address:
-    return result.trial.model.name, result.trial.task.name, result.record.id
+def address(trial: Trial) -> Address:
+    return trial.model.name, trial.task.name, trial.id
 
 
 def backgrounds(experiment: Experiment, results: Sequence[Result]) -> dict[Address, Background]:
-    presets = {model.name: model.flat() for model in reversed(experiment.models)}
+    presets = {model.name: model for model in reversed(experiment.models)}
     known = {}
-    for result in results:
-        (trial, record), outer = result, result.record.facts.get("outer_checksum")
-        known[address(result)] = Background(
+    for trial, record in results:
+        outer = record.facts.get("outer_checksum")
+        known[address(trial)] = Background(
             model_title=trial.model.title,
             task_title=trial.task.title,
             chance=record.chance,
             outer=None if outer is None else str(outer),
-            model_changes=_changes("model", trial.model, presets.get(trial.model.name, {})),
-            task_changes=_changes("task", trial.task, _defaults(trial.task)),
+            model_changes=_changes("model", trial.model, presets.get(trial.model.name)),
+            task_changes=_changes("task", trial.task, TASKS.get(trial.task.name)),
         )
     return known
 
 
 def progress(planned: Sequence[Trial], results: Sequence[Result]) -> str:
     """A sentence, if trials are missing. Extra seeds do not make up for them."""
-    done = {(trial.model, trial.task, trial.seed) for trial, _ in results}
-    finished = sum((trial.model, trial.task, trial.seed) in done for trial in planned)
+    done = {address(trial) for trial, _ in results}
+    finished = sum(address(trial) in done for trial in planned)
     if finished == len(planned):
         return ""
     return f"Unfinished: {finished:,} of the {len(planned):,} planned trials have run"
@@ -65,14 +65,15 @@ def record_notes(results: Iterable[Result]) -> list[str]:
     return notes
 
 
-def _defaults(task: Named) -> dict[str, Any]:
-    return {name: field.default for name, field in type(task).model_fields.items()}
-
-
-def _changes(role: str, part: Named, reference: Mapping[str, Any]) -> tuple[str, ...]:
-    """How a part differs from the paper's, apart from the settings that figures show anyway."""
+def _changes(role: str, part: Named, preset: Named | None) -> tuple[str, ...]:
+    """How a part differs from the preset of its name, apart from what figures show anyway."""
+    if preset is None or part == preset:
+        return ()
+    if type(part) is not type(preset):
+        return (f"class={type(part).__name__}",)
+    usual = preset.flat()
     return tuple(
         setting_label(f"{role}.{key}", setting_text(value))
         for key, value in part.flat().items()
-        if value != reference.get(key, value) and f"{role}.{key}" not in SHORT_NAMES
+        if value != usual.get(key) and f"{role}.{key}" not in SHORT_NAMES
     )

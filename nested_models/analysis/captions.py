@@ -8,6 +8,9 @@ from nested_models.analysis.figures import Interval
 from nested_models.analysis.grid import Grid
 from nested_models.analysis.sample import Sample
 
+DASH = "A dash stands for a cell with no score"
+FEWER_SEEDS = "[n] counts the seeds of a score that has fewer than the others"
+
 _INTERVALS = {"t": "95% t intervals", "1.96se": "intervals of ± 1.96 standard errors"}
 
 
@@ -59,6 +62,8 @@ def _seeds(samples: Iterable[Sample], interval: Interval) -> str:
 def _common_settings(cells: Sequence[Cell]) -> str:
     tasks = dict.fromkeys(cell.task for cell in cells)
     common = [setting_label(*pair) for t in tasks for pair in t.settings if pair[0] in t.unspoken]
+    if len(common) < len(tasks) * len(set(common)):
+        return f"Tasks have {listed(common)}, where that applies"
     return f"Tasks have {listed(common)}" if common else ""
 
 
@@ -76,4 +81,5 @@ def _shared_outer(cells: Sequence[Cell]) -> str:
         for model, tasks in shares.items()
         if any(shared for _, shared in tasks)
     ]
-    return f"For {listed(sharing)}, the seeds share one outer model" if sharing else ""
+    each = "each of " if len(sharing) > 1 else ""
+    return f"For {each}{listed(sharing)}, the seeds share one outer model" if sharing else ""

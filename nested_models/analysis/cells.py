@@ -54,6 +54,11 @@ class Variant:
         )
 
     @property
+    def heading(self) -> str:
+        """The title, with any details on a second line."""
+        return f"{self.title}\n{self.details}".strip()
+
+    @property
     def label(self) -> str:
         """As `BERT (small, epochs=4)`."""
         return f"{self.title} ({self.details})" if self.details else self.title

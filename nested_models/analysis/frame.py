@@ -38,7 +38,7 @@ def to_frame(results: Sequence[Result], planned: Sequence[Trial] = ()) -> pd.Dat
     values: list[float] = []
     for trial, record in results:
         head = {"model": trial.model.name, "task": trial.task.name, "seed": trial.seed}
-        head |= {"trial": record.id, **models[id(trial.model)], **tasks[id(trial.task)]}
+        head |= {"trial": trial.id, **models[id(trial.model)], **tasks[id(trial.task)]}
         heads.append(head | ({"model.backend": trial.backend} if backends else {}))
         counts.append(sum(map(len, record.scores.values())))
         for split, scores in record.scores.items():
@@ -54,19 +54,21 @@ def to_frame(results: Sequence[Result], planned: Sequence[Trial] = ()) -> pd.Dat
 
 def to_csv(frame: pd.DataFrame) -> str:
     """The frame as CSV. Text that a spreadsheet would run as a formula starts with `'`."""
-    text = frame.select_dtypes(exclude="number")
-    safe = {column: text[column].astype("category").map(_defuse) for column in text}
-    return str(frame.assign(**safe).to_csv(index=False, lineterminator="\n"))
+    texts = frame.select_dtypes(exclude="number").columns
+    safe = {column: frame[column].astype("category").map(_defuse) for column in texts}
+    # The writer quotes a carriage return only if lines end with one.
+    returns = any("\r" in text for column in safe.values() for text in column.unique())
+    return frame.assign(**safe).to_csv(index=False, lineterminator="\r\n" if returns else "\n")
 
 
 def read_csv(path: Path) -> pd.DataFrame:
     """The frame that `to_csv` wrote."""
     try:
-        frame = pd.read_csv(path, dtype="category", keep_default_na=False)
+        frame = pd.read_csv(path, dtype=str, keep_default_na=False)
         if missing := [column for column in COLUMNS if column not in frame]:
             raise ValueError(f"no column {missing[0]!r}")
-        frame = frame.apply(lambda column: column.map(lambda text: text.removeprefix("'")))
-        values = [float(text or "nan") for text in frame["value"].astype(str)]
+        frame = frame.apply(lambda column: column.str.removeprefix("'"))
+        values = [float(text or "nan") for text in frame["value"]]
         return frame.assign(seed=frame["seed"].astype(int), value=values)
     except (OSError, ValueError) as error:
         raise InputError(f"{path}: not a table of results: {error}".strip()) from None
@@ -74,7 +76,7 @@ def read_csv(path: Path) -> pd.DataFrame:
 
 def setting_text(value: Any) -> str:
     """A setting's value, much as one would type it."""
-    if isinstance(value, tuple):
+    if isinstance(value, tuple | list):
         return f"[{', '.join(map(setting_text, value))}]"
     if isinstance(value, float):
         return repr(value).removesuffix(".0")

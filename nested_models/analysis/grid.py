@@ -75,7 +75,7 @@ def _tuples(frame: pd.DataFrame, columns: list[str]) -> list[tuple]:
 
 def _variants(role: str, trials: pd.DataFrame, titles: Sequence[str]) -> list[Variant]:
     """Each trial's model or task."""
-    keys = [column for column in trials if column.startswith(f"{role}.")]
+    keys = [column for column in trials.columns if column.startswith(f"{role}.")]
     unspoken = frozenset(
         key
         for key in keys

@@ -1,5 +1,6 @@
 """Tables as LaTeX, for `\\input`. They need the package booktabs, and a long one longtable."""
 
+import re
 from collections.abc import Iterable
 
 from nested_models.analysis.tables import Table
@@ -23,7 +24,7 @@ _ESCAPES = str.maketrans(
         "*": "{*}",
         "±": r"$\pm$",
         "−": "$-$",
-        "–": "--",
+        "–": r"\textendash{}",
         "…": r"\dots{}",
     }
 )
@@ -57,7 +58,7 @@ def to_latex(table: Table) -> str:
 
 def escape(text: str) -> str:
     """LaTeX that prints this text."""
-    return text.replace("--", "-\u200c-").translate(_ESCAPES).replace("\u200c", "{}")
+    return re.sub("-(?=-)", "-{}", text.translate(_ESCAPES))
 
 
 def _row(texts: Iterable[str]) -> str:

@@ -27,8 +27,9 @@ def title(metric: str) -> str:
 
 
 def axis_title(split: str, metrics: Iterable[str]) -> str:
-    """As `Test F1 or accuracy`."""
-    return f"{split.capitalize()} {' or '.join(map(title, dict.fromkeys(metrics)))}"
+    """As `Test F1 or accuracy`, or with no split, `Accuracy`."""
+    words = f"{split} {' or '.join(map(title, dict.fromkeys(metrics)))}".strip()
+    return words[:1].upper() + words[1:]
 
 
 def headline(task: str, metrics: Sequence[str]) -> str:

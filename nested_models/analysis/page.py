@@ -60,7 +60,7 @@ def _mistakes(
     cells: Iterable[Cell], results: Iterable[Result]
 ) -> Iterable[tuple[Cell, int, Sequence[Mistake]]]:
     """For each cell, those of its first seed that made any."""
-    records = {record.id: record for _, record in results if record.mistakes}
+    records = {trial.id: record for trial, record in results if record.mistakes}
     for cell in cells:
         if record := next((records[trial] for trial in cell.trials if trial in records), None):
             yield cell, record.seed, record.mistakes[:_MISTAKES_A_CELL]
@@ -69,7 +69,7 @@ def _mistakes(
 def _settings(role: str, parts: Iterable[Named]) -> list[tuple[str, dict[str, str]]]:
     """For each name, every setting with the values that it takes."""
     by_name = defaultdict(list)
-    for part in dict.fromkeys(parts):
+    for part in {id(part): part for part in parts}.values():
         by_name[part.name].append(part)
     sections = []
     for name, variants in islice(by_name.items(), _MAX_SECTIONS):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import product
 
 from nested_models.analysis import metrics, papers
-from nested_models.analysis.captions import caption
+from nested_models.analysis.captions import DASH, FEWER_SEEDS, caption
 from nested_models.analysis.cells import Cell, Variant
 from nested_models.analysis.figures import NothingToShowError, PaperTable
 from nested_models.analysis.grid import Grid
@@ -23,7 +23,7 @@ _METRICS = {
     "copy_reverse": ("accuracy",),
 }
 """For each task, what the paper reports. Table 2 has the last."""
-_PARTS = {
+_PARTS: dict[int, dict[str, tuple[str, ...]]] = {
     4: {"": ("copy_detection", "repetition_detection")},
     5: {"a": ("copy_reverse_detection",), "b": ("copy_reverse",)},
 }
@@ -50,7 +50,8 @@ def paper_tables(figure: PaperTable, grid: Grid) -> list[Table]:
 class _Sheet:
     """The scores of some cells, by their place in a table, and the notes that go with them."""
 
-    def __init__(self, grid: Grid, cells: Sequence[Cell]) -> None:
+    def __init__(self, grid: Grid, cells: Sequence[Cell], narrow: bool = False) -> None:
+        self.narrow = narrow
         self.models = list(dict.fromkeys(cell.model for cell in cells))
         self.tasks = list(dict.fromkeys(cell.task.without(_MIX) for cell in cells))
         self.tasks.sort(key=lambda t: (list(_METRICS).index(t.name), float(t.get(_SHARED) or 0)))
@@ -63,9 +64,9 @@ class _Sheet:
         self.seeds = max(counts)
         more = ["The published value is in parentheses"]
         if len(cells) < width * len(self.tasks):
-            more.append("A dash stands for a cell that has not run")
+            more.append(DASH)
         if len(counts) > 1:
-            more.append(f"[n] counts the seeds of a cell that has fewer than {self.seeds}")
+            more.append(FEWER_SEEDS)
         samples = [cell.sample("test", cell.headline) for cell in cells]
         self.notes = caption(grid, cells, samples, more=[*more, *papers.caveats(cells)])
 
@@ -73,18 +74,20 @@ class _Sheet:
         cell = self.cells.get((model, task, mix))
         ours = cell.sample(split, metric).text(2, self.seeds) if cell else "–"
         theirs = papers.lookup(model.name, task.name, split, metric, task.get(_SHARED), mix)
-        return f"{ours} ({theirs.value:.2f})" if theirs else ours
+        gap = "\n" if self.seeds > 1 and self.narrow else " "
+        return f"{ours}{gap}({theirs.value:.2f})" if theirs else ours
 
     def own_symbols(self, task: Variant) -> str:
-        """The size of V1 and of V2, unless a changed task may have other vocabularies."""
+        """The size of V1 and of V2, unless the task has other vocabularies than the paper's."""
         cells = (cell for (_, own, _), cell in self.cells.items() if own == task)
-        if any(cell.backgrounds[0].task_changes for cell in cells):
+        changes = (change for cell in cells for change in cell.backgrounds[0].task_changes)
+        if any(change.startswith(("v1=", "v2=", "vs=")) for change in changes):
             return "–"
         return f"{(_SYMBOLS - float(task.get(_SHARED) or 0)) / 2:g}"
 
 
 def _by_mix(grid: Grid, cells: Sequence[Cell]) -> Table:
-    sheet = _Sheet(grid, cells)
+    sheet = _Sheet(grid, cells, narrow=True)
     columns = list(product(sheet.mixes, sheet.models))
     rows = [
         [task.without(_SHARED).label if split == _SPLITS[0] else "", split.upper()]

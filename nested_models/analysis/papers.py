@@ -66,7 +66,7 @@ def _changes(cell: Cell) -> list[tuple[str, str]]:
 
 @cache
 def _figures() -> dict[tuple[str | None, ...], Published]:
-    figures = {}
+    figures: dict[tuple[str | None, ...], Published] = {}
     for name in ("role_filler.csv", "vocabulary_split.csv"):
         text = (Path(__file__).parent / "published" / name).read_text(encoding="utf-8")
         for row in csv.DictReader(text.splitlines()):

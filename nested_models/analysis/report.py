@@ -37,7 +37,7 @@ class Drawings:
     """For each figure that could not be drawn, a sentence that says why."""
 
     def files(self) -> dict[str, bytes]:
-        files = {}
+        files: dict[str, bytes] = {}
         for name, picture in self.pictures.items():
             files |= {f"{name}.png": picture.png, f"{name}.pdf": picture.pdf}
         return files | _latex_files(self.tables)
@@ -46,8 +46,8 @@ class Drawings:
 def write_report(
     experiment: Experiment, results: Sequence[Result], folder: Path, command: str
 ) -> Report:
-    """Report on finished trials, in place of the folder's last report. `command` reproduces it."""
-    results = list({background.address(result): result for result in results}.values())
+    """Report on finished trials, replacing the folder's last report. `command` repeats them."""
+    results = list({background.address(result.trial): result for result in results}.values())
     if not any(scores for _, record in results for scores in record.scores.values()):
         raise InputError(f"{experiment.name}: no trial has any scores to report")
     planned = experiment.trials()

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import combinations, groupby, islice
 
 from nested_models.analysis import metrics
-from nested_models.analysis.captions import caption
+from nested_models.analysis.captions import FEWER_SEEDS, caption
 from nested_models.analysis.cells import Cell, Variant, brief
 from nested_models.analysis.grid import Grid
 
@@ -80,7 +80,7 @@ def summary(grid: Grid, title: str, notes: Iterable[str] = ()) -> Table:
     header += ["Also on test"] if stacked else (f"Test\n{_short(metric)}" for metric in columns)
     more = [_MEANINGS[metric] for metric in columns if metric in _MEANINGS]
     if any(text.endswith("]") for row in rows for text in row[3:]):
-        more.append("[n] counts the seeds that have a score, where some lack it")
+        more.append(FEWER_SEEDS)
     samples = (cell.sample("test", cell.headline) for cell in cells)
     said = [*caption(grid, cells, samples, more=more), *notes]
     return Table("summary", title, header, rows, said, label_columns=2 + mixed)
@@ -119,15 +119,13 @@ def differences(grid: Grid) -> Table | None:
     )
     if not (shown := list(islice(pairs, MAX_ROWS))):
         return None
-    rows = [
-        [a.task.label, a.model.label, b.model.label, metrics.title(a.headline), str(len(d))]
-        + [d.text(sign="+")]
-        for a, b, d in shown
-    ]
+    rows = []
+    for a, b, difference in shown:
+        labels = [a.task.label, a.model.label, b.model.label, metrics.title(a.headline)]
+        rows.append([*labels, str(len(difference)), difference.text(sign="+")])
     more = [
         "Each difference is on the test set, over the seeds that both models have",
-        "Intervals are not corrected for the number of comparisons"
-        * any(len(d) > 1 for *_, d in shown),
+        "No interval is corrected for the number of comparisons",
         _cut(next(pairs, None)),
     ]
     notes = caption(grid, grid.cells, (difference for *_, difference in shown), more=more)

@@ -24,6 +24,14 @@ class Plain(Model):
         raise NotImplementedError
 
 
+class Twin(Plain):
+    """Another class with the same settings."""
+
+
+class Listed(Plain):
+    widths: list[int]
+
+
 class Sized(Plain):
     size: str = "small"
 
@@ -78,6 +86,5 @@ def grid_of(models, tasks, scores, seeds=3, sweep=None, **fields):
 
 @pytest.fixture(scope="session")
 def fake():
-    return SimpleNamespace(
-        Plain=Plain, Sized=Sized, Words=Words, Split=Split, results=results_of, grid=grid_of
-    )
+    classes = {cls.__name__: cls for cls in (Plain, Twin, Listed, Sized, Words, Split)}
+    return SimpleNamespace(**classes, results=results_of, grid=grid_of)

@@ -1,6 +1,6 @@
 """What all plots share: style, colours, legend, caption and files."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from io import BytesIO
 from math import ceil
 from typing import Any, NamedTuple
@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from nested_models.analysis.cells import Variant
 from nested_models.analysis.figures import NothingToShowError
 from nested_models.analysis.grid import Grid
-from nested_models.analysis.plots.text import FONTS, drawable, width, wrapped
+from nested_models.analysis.plots.text import FONTS, width, wrapped
 from nested_models.analysis.sample import Sample
 
 INK = "#1a1a1a"
@@ -39,6 +39,10 @@ STYLE: dict[str, Any] = {
 }
 CHANCE: dict[str, Any] = {"color": GREY, "linestyle": (0, (1, 1.5)), "linewidth": 1.1}
 MAX_MODELS = 20
+LEAST_WIDTH = 5.0
+"""In inches."""
+
+Legend = list[tuple[str, Artist]]
 
 _COLOURS = (
     *("#3f90da", "#ffa90e", "#bd1f01", "#94a4a2", "#832db6"),
@@ -47,7 +51,6 @@ _COLOURS = (
 """Ten that stay apart under colour blindness (Petroff, 2021, Accessible Color Sequences)."""
 _MARKERS = "os^DvP<X>h*"
 _CAPTION = 7
-_LEAST_WIDTH = 5.0
 
 
 class Picture(NamedTuple):
@@ -67,10 +70,12 @@ class Look(NamedTuple):
 
 
 def looks(grid: Grid) -> dict[Variant, Look]:
-    """Each model's look, the same in every plot of a report."""
+    """Each model's look, the same in every plot of a report. Swept variants choose last."""
+    firsts = {model.name: model for model in reversed(grid.models)}
+    models = sorted(grid.models, key=lambda model: model != firsts[model.name])
     return {
-        model: Look(_COLOURS[at % 10], _MARKERS[at % 11], (None, "////")[at // 10 % 2])
-        for at, model in enumerate(grid.models)
+        model: Look(_COLOURS[at % 10], _MARKERS[at % len(_MARKERS)], (None, "////")[at // 10 % 2])
+        for at, model in enumerate(models)
     }
 
 
@@ -90,10 +95,10 @@ def score_axis(axes: Axes, samples: Iterable[Sample], floor: float = 0.0) -> Non
 
 def canvas(inches_wide: float, inches_high: float) -> Figure:
     """A figure with this much room for its panels. `finish` adds room for legend and caption."""
-    return Figure(figsize=(max(inches_wide, _LEAST_WIDTH), inches_high), layout="constrained")
+    return Figure(figsize=(max(inches_wide, LEAST_WIDTH), inches_high), layout="constrained")
 
 
-def finish(figure: Figure, legend: Mapping[str, Artist], sentences: Sequence[str]) -> Picture:
+def finish(figure: Figure, legend: Legend, sentences: Sequence[str]) -> Picture:
     """Add the legend above and the caption below, and render."""
     wide, high = map(float, figure.get_size_inches())
     caption = " ".join(sentences)
@@ -107,27 +112,22 @@ def finish(figure: Figure, legend: Mapping[str, Artist], sentences: Sequence[str
     )
     figure.set_layout_engine("constrained", rect=(0, below / high, 1, 1 - (above + below) / high))
     png, pdf = BytesIO(), BytesIO()
-    figure.savefig(png, format="png", dpi=200)
+    figure.savefig(png, format="png", dpi=220)
     figure.set_layout_engine(None)
     # Without a date, the same results give the same bytes.
     figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
     return Picture(png.getvalue(), pdf.getvalue(), caption, wide)
 
 
-def _add_legend(figure: Figure, entries: Mapping[str, Artist], wide: float) -> float:
+def _add_legend(figure: Figure, entries: Legend, wide: float) -> float:
     """Returns the inches that it takes."""
-    labels = [drawable(wrapped(label, wide - 1, TEXT)) for label in entries]
-    widths = [width(label, TEXT) + 0.42 for label in labels]
-    rows = next(
-        rows
-        for rows in range(1, len(labels) + 1)
-        if rows == len(labels)
-        or ceil(len(labels) / rows) * max(widths) < wide
-        or sum(widths) < wide
-    )
+    labels = [wrapped(label, wide - 1, TEXT) for label, _ in entries]
+    widths = [width(label, TEXT) + 0.4 for label in labels]
+    fit = len(labels) if sum(widths) < wide else max(int(wide / max(widths)), 1)
+    rows = ceil(len(labels) / fit)
     # matplotlib hides a label that starts with an underscore, so the real ones go in afterwards.
     legend = figure.legend(
-        list(entries.values()),
+        [handle for _, handle in entries],
         ["?"] * len(labels),
         loc="upper center",
         ncols=ceil(len(labels) / rows),

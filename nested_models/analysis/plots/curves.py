@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
@@ -15,7 +14,7 @@ from nested_models.analysis.cells import Cell, Variant, key_label
 from nested_models.analysis.figures import Curves, NothingToShowError
 from nested_models.analysis.grid import Grid
 from nested_models.analysis.plots import canvas, points, text
-from nested_models.analysis.plots.canvas import CHANCE, GREY, TEXT, Look, Picture
+from nested_models.analysis.plots.canvas import CHANCE, GREY, TEXT, Legend, Look, Picture
 from nested_models.analysis.plots.points import Panel, Point
 from nested_models.analysis.plots.ruler import Ruler
 
@@ -26,7 +25,7 @@ _MAX_MARKERS = 15
 _LINES: dict[str, dict[str, Any]] = {
     "train": {"linestyle": (0, (4, 1, 1, 1)), "linewidth": 1.0},
     "eval": {"linestyle": (0, (3, 1.5)), "linewidth": 1.0},
-    "test": {"linestyle": "-", "linewidth": 1.5},
+    "test": {"linestyle": "-", "linewidth": 1.3},
 }
 _PUBLISHED: dict[str, Any] = {"marker": "x", "markersize": 5, "markeredgewidth": 1.1, "ls": ""}
 _TRAINED = "#f0f0f0"
@@ -43,7 +42,8 @@ def draw_curves(plot: Curves, grid: Grid) -> Picture:
     cells = list(dict.fromkeys(point.cell for point in found))
     along = [plot.x, *points.companions(plot.x, cells)]
     rows = [row for own in by_metric if own for row in _rows(points.panels(own, along))]
-    palette, looks = canvas.looks(grid), {}
+    palette = canvas.looks(grid)
+    looks: dict[Variant, Look] = {}
     for cell in cells:
         looks.setdefault(cell.model.without(*along), palette[cell.model])
     canvas.at_most(canvas.MAX_MODELS, len(looks), "models")
@@ -60,14 +60,10 @@ def draw_curves(plot: Curves, grid: Grid) -> Picture:
         for axes, (task, panel) in zip(axes_row, row, strict=False):
             _draw_panel(axes, panel, plot, ruler, looks)
             trained |= plot.x == "length" and _shade_training(axes, panel, ruler)
-            axes.set_title(
-                text.wrapped(f"{task.title}\n{task.details}".strip(), panel_width - 0.2, 9)
-            )
+            axes.set_title(text.wrapped(task.heading, panel_width - 0.2, 9))
             ruler.label(axes, panel_width)
 
-    legend = _legend(found, looks) | (
-        {"Lengths in training ": Patch(color=_TRAINED)} if trained else {}
-    )
+    legend = _legend(found, looks, trained)
     more = [ruler.caveat, *_remarks(found, along, candidates)]
     samples = (point.sample for point in found)
     return canvas.finish(
@@ -89,39 +85,44 @@ def _rows(panels: Mapping[Variant, Panel]) -> list[list[tuple[Variant, Panel]]]:
 def _draw_panel(
     axes: Axes, panel: Panel, plot: Curves, ruler: Ruler, looks: Mapping[Variant, Look]
 ) -> None:
-    everything = [point for line in panel.values() for point in line]
-    for (model, split), line in panel.items():
-        line.sort(key=lambda point: ruler.place(point.x))
-        look, style = looks[model], _LINES[split]
-        means = np.array([point.sample.mean for point in line])
-        errors = np.array([point.sample.half_width(plot.interval) for point in line])
-        crowded = len(line) > _MAX_MARKERS
-        nudge = 0 if crowded else list(looks).index(model) - (len(looks) - 1) / 2
-        xs = np.array([ruler.place(point.x, nudge / max(len(looks), 4)) for point in line])
-        if crowded:
-            axes.fill_between(
-                xs, means - errors, means + errors, color=look.colour, alpha=0.2, lw=0
-            )
-        else:
-            axes.errorbar(xs, means, errors, color=look.colour, ls="", elinewidth=0.8, capsize=1.5)
-        face = look.colour if split == "test" else "white"
-        marks = {"marker": look.marker, "markevery": len(line) // 8 if crowded else 1}
-        axes.plot(
-            xs, means, color=look.colour, mfc=face, ms=3.6, mew=0.8, zorder=3, **marks, **style
-        )
-        if published := [(x, *p.published) for x, p in zip(xs, line, strict=True) if p.published]:
-            at, values, half_widths = zip(*published, strict=True)
-            axes.errorbar(
-                at, values, half_widths, color=look.colour, elinewidth=0.6, zorder=4, **_PUBLISHED
-            )
-    levels = {ruler.place(p.x): p.chance for p in everything if p.chance is not None}
+    for (model, _), line in panel.items():
+        nudge = (list(looks).index(model) - (len(looks) - 1) / 2) / max(len(looks), 4)
+        line = sorted(line, key=lambda point: ruler.place(point.x))
+        _draw_line(axes, line, plot, ruler, looks[model], nudge)
+    shown = [point for line in panel.values() for point in line]
+    levels = {ruler.place(point.x): point.chance for point in shown if point.chance is not None}
     if len(set(levels.values())) == 1:
         axes.axhline(next(iter(levels.values())), **CHANCE)
     elif levels:
         axes.plot(*zip(*sorted(levels.items()), strict=True), **CHANCE)
-    title = " or ".join(dict.fromkeys(metrics.title(point.metric) for point in everything))
-    axes.set_ylabel(text.wrapped(title[0].upper() + title[1:], 1.7, TEXT), size=TEXT)
-    canvas.score_axis(axes, (point.sample for point in everything), floor=-0.04)
+    splits = {point.split for point in shown}
+    title = metrics.axis_title("" if len(splits) > 1 else splits.pop(), (p.metric for p in shown))
+    axes.set_ylabel(text.wrapped(title, 1.5, TEXT), size=TEXT)
+    canvas.score_axis(axes, (point.sample for point in shown), floor=-0.04)
+
+
+def _draw_line(
+    axes: Axes, line: Sequence[Point], plot: Curves, ruler: Ruler, look: Look, nudge: float
+) -> None:
+    """The nudge, from -0.5 to 0.5, keeps the markers of models that score alike apart."""
+    crowded, split = len(line) > _MAX_MARKERS, line[0].split
+    xs = [ruler.place(point.x, 0 if crowded else nudge) for point in line]
+    means = np.array([point.sample.mean for point in line])
+    errors = np.array([point.sample.half_width(plot.interval) for point in line])
+    if crowded:
+        axes.fill_between(xs, means - errors, means + errors, color=look.colour, alpha=0.2, lw=0)
+    else:
+        axes.errorbar(xs, means, errors, color=look.colour, ls="", elinewidth=0.8, capsize=1.5)
+    every = len(line) // 5 if crowded else 1
+    style: dict[str, Any] = _LINES[split] | {
+        "marker": look.marker,
+        "markevery": (int((nudge + 0.5) * every), every),
+    }
+    face = look.colour if split == "test" else "white"
+    axes.plot(xs, means, color=look.colour, mfc=face, ms=3.6, mew=0.8, zorder=3, **style)
+    for x, point in zip(xs, line, strict=True):
+        if point.published:
+            axes.errorbar(x, *point.published, color=look.colour, zorder=4, **_PUBLISHED)
 
 
 def _shade_training(axes: Axes, panel: Panel, ruler: Ruler) -> bool:
@@ -136,25 +137,27 @@ def _shade_training(axes: Axes, panel: Panel, ruler: Ruler) -> bool:
     return True
 
 
-def _legend(found: Sequence[Point], looks: Mapping[Variant, Look]) -> dict[str, Artist]:
-    legend: dict[str, Artist] = {
-        model.label: Line2D([], [], color=look.colour, marker=look.marker, markersize=3.6)
+def _legend(found: Sequence[Point], looks: Mapping[Variant, Look], shaded: bool) -> Legend:
+    legend: Legend = [
+        (model.label, Line2D([], [], color=look.colour, marker=look.marker, markersize=3.6))
         for model, look in looks.items()
-    }
-    for split in dict.fromkeys(point.split for point in found):
-        legend[f"{split.upper()} "] = Line2D([], [], color=GREY, **_LINES[split])
-    if any(point.chance is not None for point in found):
-        legend["Chance "] = Line2D([], [], **CHANCE)
+    ]
+    if len(splits := dict.fromkeys(point.split for point in found)) > 1:
+        legend += [(split.upper(), Line2D([], [], color=GREY, **_LINES[split])) for split in splits]
     for split in {point.split for point in found if point.published}:
-        legend[f"Published, {split.upper()} "] = Line2D([], [], color=GREY, **_PUBLISHED)
+        legend.append((f"Published {split.upper()}", Line2D([], [], color=GREY, **_PUBLISHED)))
+    if any(point.chance is not None for point in found):
+        legend.append(("Chance", Line2D([], [], **CHANCE)))
+    if shaded:
+        legend.append(("Lengths in training", Patch(color=_TRAINED)))
     return legend
 
 
 def _remarks(found: Sequence[Point], along: Sequence[str], candidates: Sequence[Cell]) -> list[str]:
     cells = dict.fromkeys(point.cell for point in found)
     remarks = []
-    if x_and_others := along[1:] and list(map(key_label, along)):
-        remarks.append(f"The settings {captions.listed(x_and_others)} change together")
+    if len(along) > 1:
+        remarks.append(f"The settings {captions.listed(map(key_label, along))} change together")
     drawn = {title for cell in cells for title in (cell.model.title, cell.task.title)}
     titles = [title for cell in candidates for title in (cell.model.title, cell.task.title)]
     if absent := [title for title in titles if title not in drawn]:

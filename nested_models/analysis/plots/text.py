@@ -1,6 +1,7 @@
 """A user's text, made fit to draw."""
 
 import textwrap
+from collections.abc import Iterable
 from functools import cache
 
 from matplotlib import font_manager
@@ -25,13 +26,24 @@ def drawable(text: str) -> str:
 def wrapped(text: str, inches: float, points: float) -> str:
     """Drawable text, broken into lines of at most about this width at this size."""
     letters = max(int(inches * 72 / (points * 0.55)), 6)
-    lines = drawable(text).split("\n")
-    return "\n".join(textwrap.fill(line, letters, break_on_hyphens=False) for line in lines)
+    parts = drawable(text).split("\n")
+    return "\n".join(textwrap.fill(part, letters, break_on_hyphens=False) for part in parts)
 
 
 def width(text: str, points: float) -> float:
     """About how many inches the longest line takes."""
     return max(map(len, drawable(text).split("\n"))) * points * 0.6 / 72
+
+
+def column_width(labels: Iterable[str], points: float) -> float:
+    """The inches that let these labels wrap between words, unless a word is very long."""
+    words = (word for label in labels for word in label.split())
+    return min(max((width(word, points) for word in words), default=0), 1.3)
+
+
+def lines(labels: Iterable[str]) -> int:
+    """How many the tallest has."""
+    return max(label.count("\n") + 1 for label in labels)
 
 
 @cache

@@ -1,0 +1,169 @@
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import pytest
+
+from nested_models.analysis import Bars, Curves, PaperTable, Scorecard
+from nested_models.analysis.folder import publish
+from nested_models.analysis.report import write_report
+from nested_models.errors import InputError
+from nested_models.runs.experiment import Experiment
+from nested_models.settings import describe, rebuild
+from nested_models.tasks import COPY_DETECTION, NF, SG, VOCABULARY_TASKS
+
+AWKWARD = "_$x^$ <img src=x> \\ & 50% #1 \u0e01"
+UNDRAWABLE = [Bars(name="none", metrics=["absent"])]
+"""With these figures a report is quick."""
+
+
+def scores(trial):
+    score = {"accuracy": trial.seed / 4, "f1": 0.25, "precision": 0.5, "recall": 0.5}
+    return {"eval": score, "test": score}
+
+
+@pytest.fixture(scope="module")
+def awkward_report(fake, tmp_path_factory):
+    """A report of every kind of figure, with awkward text wherever a user can put it."""
+    experiment = Experiment(
+        "awkward",
+        [fake.Listed(name=AWKWARD, widths=[1, 2]), fake.Sized(name="bert", label="BERT")],
+        [COPY_DETECTION.replace(label=AWKWARD)],
+        seeds=2,
+        sweep={"task.mix": [0, 0.5]},
+        figures=[Bars(), Curves(name="Accuracy"), Scorecard(), PaperTable(number=2)],
+        question=AWKWARD,
+        note=f"Note {AWKWARD}",
+    )
+    mistake = dict.fromkeys(("input", "target", "prediction"), AWKWARD)
+    results = fake.results(experiment, scores, mistakes=[mistake], notes=[AWKWARD], device=AWKWARD)
+    return write_report(experiment, results, tmp_path_factory.mktemp("report"), f"run {AWKWARD}")
+
+
+def test_a_report_has_every_file(awkward_report):
+    files = {path.name: path.read_bytes() for path in awkward_report.files}
+    plots = ("accuracy", "Accuracy_2", "scorecard")
+    assert set(files) == {
+        *("report.html", "results.csv", "summary.tex", "differences.tex", "table_2.tex"),
+        *(f"{plot}.{suffix}" for plot in plots for suffix in ("png", "pdf")),
+    }
+    assert all(files[f"{plot}.png"].startswith(b"\x89PNG") for plot in plots)
+    assert all(files[f"{plot}.pdf"].startswith(b"%PDF") for plot in plots)
+    assert [table.name for table in awkward_report.tables] == ["summary", "table_2"]
+
+
+def test_everything_carries_the_note_and_text_stays_text(awkward_report):
+    page = awkward_report.files[0].read_text(encoding="utf-8")
+    assert "<img src=x>" not in page
+    assert page.count("Note _$x^$ &lt;img src=x&gt;") == 1 + 3 + 4  # The top, plots and tables.
+
+
+def test_extra_seeds_do_not_hide_an_unfinished_sweep(fake, tmp_path):
+    experiment = Experiment("x", [fake.Plain()], [SG, NF], 2, figures=UNDRAWABLE)
+    results = fake.results(replace(experiment, seeds=5), scores)
+    unfinished = "Unfinished: 2 of the 4 planned trials have run."
+    assert unfinished in write_report(experiment, results[:5], tmp_path, "").tables[0].notes
+    assert "Unfinished" not in str(write_report(experiment, results, tmp_path, "").tables[0].notes)
+
+
+def test_a_trial_listed_twice_counts_once(fake, tmp_path):
+    experiment = Experiment("x", [fake.Plain()], [SG], figures=UNDRAWABLE)
+    write_report(experiment, fake.results(experiment, scores) * 2, tmp_path, "")
+    assert len((tmp_path / "results.csv").read_text().splitlines()) == 1 + 8
+
+
+def test_each_note_appears_once_and_names_what_it_concerns(fake, tmp_path):
+    def notes(trial):
+        return ["untrained"] if trial.model.name == "a" or trial.task == NF else []
+
+    models = [fake.Plain(name=name) for name in "abc"]
+    experiment = Experiment("x", models, [SG, NF], 2, figures=UNDRAWABLE)
+    report = write_report(experiment, fake.results(experiment, scores, notes=notes), tmp_path, "")
+    assert report.tables[0].notes[-2:] == [
+        "a on SG and NF; b and c on NF: untrained",
+        "Left out none: no finished trial has absent on the test set.",
+    ]
+    assert (tmp_path / "report.html").read_text(encoding="utf-8").count("untrained") == 1
+
+
+def test_an_outdated_figure_goes_and_a_users_file_stays(tmp_path):
+    publish({"old.png": b"1", "results.csv": b"1"}, tmp_path)
+    (tmp_path / "mine.png").write_bytes(b"2")
+    publish({"results.csv": b"3"}, tmp_path)
+    assert {p.name: p.read_bytes() for p in tmp_path.glob("[!.]*")} == {
+        "mine.png": b"2",
+        "results.csv": b"3",
+    }
+
+
+def test_writers_at_once_leave_one_whole_report(tmp_path):
+    def write(number):
+        contents = bytes([number]) * 100_000
+        publish({"results.csv": contents, f"{number}.png": contents}, tmp_path)
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(write, range(8)))
+    (picture,) = tmp_path.glob("*.png")
+    assert (tmp_path / "results.csv").read_bytes() == bytes([int(picture.stem)]) * 100_000
+
+
+def test_a_folder_that_cannot_be_made_is_bad_input(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(InputError, match="cannot write the report"):
+        publish({}, tmp_path / "file" / "report")
+
+
+def test_figure_descriptions_can_be_stored():
+    figures = (Bars(metrics=["f1"]), Curves(scale="log"), Scorecard(), PaperTable(number=5))
+    assert rebuild(describe(figures)) == figures
+
+
+def test_describing_figures_loads_no_heavy_library():
+    heavy = {"jinja2", "keras", "matplotlib", "pandas", "scipy"}
+    code = f"import sys, nested_models.analysis; assert not {heavy} & set(sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.slow
+def test_the_tables_compile(fake, tmp_path):
+    lookup = ["kpsewhich", "booktabs.sty"]
+    if not shutil.which("pdflatex") or subprocess.run(lookup, check=False).returncode:
+        pytest.skip("needs pdflatex on PATH, with the package booktabs")
+    models = [fake.Sized(name="bert"), fake.Plain(name='[*_$^~\\{&%#<|`"é')]
+    sweep = {"task.mix": [0, 0.01, 0.1, 0.5], "task.shared": [0, 10]}
+    figures = [PaperTable(number=number) for number in (2, 4, 5)]
+    experiment = Experiment("x_y", models, VOCABULARY_TASKS, 2, sweep, figures, note="50% & more")
+    report = write_report(experiment, fake.results(experiment, scores), tmp_path, "")
+    inputs = "".join(rf"\input{{{path.name}}}" for path in report.files if path.suffix == ".tex")
+    preamble = r"\documentclass{article}\usepackage{booktabs,graphicx,longtable}"
+    (tmp_path / "paper.tex").write_text(rf"{preamble}\begin{{document}}{inputs}\end{{document}}")
+    command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper.tex"]
+    subprocess.run(command, cwd=tmp_path, check=True)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("width", [1280, 375])
+def test_the_page_works_offline_in_a_browser(awkward_report, tmp_path, width):
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("chromium is not on PATH")
+    playwright = pytest.importorskip("playwright.sync_api")
+    alone = tmp_path / "alone.html"
+    shutil.copy(awkward_report.files[0], alone)
+    with playwright.sync_playwright() as driver:
+        browser = driver.chromium.launch(executable_path=chromium)
+        page = browser.new_page(viewport={"width": width, "height": 800}, offline=True)
+        requests, complaints = [], []
+        page.on("request", lambda request: requests.append(request.url))
+        page.on("console", lambda message: complaints.append(message.text))
+        page.goto(alone.as_uri())
+        for heading in page.locator("summary").all():
+            heading.click()
+        assert (requests, complaints) == ([alone.as_uri()], [])
+        assert page.evaluate("[...document.images].map(i => i.naturalWidth > 0)") == [True] * 3
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+        assert page.locator("#summary td").first.inner_text() == AWKWARD
+        assert page.locator(".mistakes td").first.inner_text() == AWKWARD
+        assert page.locator("pre").inner_text() == f"run {AWKWARD}"
+        browser.close()

@@ -1,0 +1,122 @@
+import pytest
+
+from nested_models.analysis import PaperTable
+from nested_models.analysis.figures import NothingToShowError
+from nested_models.analysis.latex import escape, to_latex
+from nested_models.analysis.paper_tables import paper_tables
+from nested_models.analysis.tables import Table, differences, summary
+from nested_models.tasks import COPY_DETECTION, COPY_REVERSE, NF, SG, VOCABULARY_TASKS
+
+
+def scores(trial):
+    """Each metric has a value of its own, so that a mix-up shows."""
+    if trial.task.name.endswith("detection"):
+        test = {"accuracy": 0.1, "precision": 0.2, "recall": 0.3, "f1": 0.4}
+    else:
+        test = {"accuracy": 0.5, "word_accuracy": 0.6, "letter_accuracy": 0.7}
+        test |= {"withheld_word_accuracy": 0.05} if trial.task.name == "nf" else {}
+        test |= {"opposite_rate": 0.15} if trial.task.name == "copy_reverse" else {}
+    return {"train": dict.fromkeys(test, 1.0), "eval": dict.fromkeys(test, 0.9), "test": test}
+
+
+def as_dicts(table):
+    return [dict(zip(table.header, row, strict=True)) for row in table.rows]
+
+
+def test_role_filler_summary(fake):
+    def without_eval(trial):
+        return scores(trial) | {"eval": {}}
+
+    table = summary(fake.grid([fake.Plain()], [SG, NF], without_eval, seeds=1), "")
+    assert table.header[3:] == ["Train\nword", "Test\nword", "Test\nletter", "Test\nwithheld"]
+    assert table.rows == [
+        ["plain", "SG", "1", "1.000", "0.600", "0.700", "–"],
+        ["plain", "NF", "1", "1.000", "0.600", "0.700", "0.050"],
+    ]
+    assert "One seed, so no intervals." in table.notes
+
+
+def test_a_mixed_summary_leads_with_each_tasks_own_metric(fake):
+    grid = fake.grid([fake.Sized()], [NF, COPY_DETECTION, COPY_REVERSE], scores, seeds=1)
+    rows = as_dicts(summary(grid, ""))
+    assert [(row["Metric"], row["Test"], row["Also on test"]) for row in rows] == [
+        ("word", "0.600", "letter 0.700\nwithheld 0.050"),
+        ("F1", "0.400", ""),
+        ("accuracy", "0.500", "opposite 0.150"),
+    ]
+    assert {row["Model"] for row in rows} == {"sized (small)"}
+
+
+def test_a_seed_without_a_score_is_not_passed_over_in_silence(fake):
+    def patchy(trial):
+        return {"test": {"bleu": [20, 20, float("nan")][trial.seed]}}
+
+    table = summary(fake.grid([fake.Plain()], [fake.Words()], patchy), "")
+    assert table.rows == [["plain", "words", "3", "20.000±0.000 [2]"]]
+
+
+@pytest.mark.parametrize(("outer", "said"), [(lambda t: "a", True), (lambda t: t.seed, False)])
+def test_the_caption_says_when_seeds_share_an_outer_model(fake, outer, said):
+    grid = fake.grid([fake.Plain()], [SG], scores, facts=lambda t: {"outer_checksum": outer(t)})
+    assert ("For plain, the seeds share one outer model." in summary(grid, "").notes) == said
+
+
+def test_differences_are_paired_within_a_task_variant(fake):
+    def noisy(trial):
+        lead = trial.task.mix if trial.model.name == "a" else 0
+        return {"test": {"accuracy": trial.seed / 5 + lead}}
+
+    models = [fake.Plain(name="a"), fake.Plain(name="b")]
+    table = differences(fake.grid(models, [fake.Split()], noisy, sweep={"task.mix": [0.1, 0.2]}))
+    assert table.rows == [
+        ["split (MIX=0.1)", "a", "b", "accuracy", "3", "+0.100±0.000"],
+        ["split (MIX=0.2)", "a", "b", "accuracy", "3", "+0.200±0.000"],
+    ]
+
+
+def paper_grid(fake, tasks=VOCABULARY_TASKS, **sweep):
+    models = [fake.Sized(name="bert", label="BERT"), fake.Sized(name="roberta", label="RoBERTa")]
+    return fake.grid(models, tasks, scores, 1, {f"task.{key}": v for key, v in sweep.items()})
+
+
+def test_table_2_is_laid_out_as_published(fake):
+    (table,) = paper_tables(PaperTable(number=2), paper_grid(fake, mix=[0.1, 0], shared=[0, 10]))
+    assert table.groups == [("", 2), ("MIX=0", 2), ("MIX=0.01", 2), ("MIX=0.1", 2), ("MIX=0.5", 2)]
+    assert len(table.rows) == 8
+    assert table.rows[1] == [
+        *("", "TEST", "0.40 (0.00)", "0.40 (0.01)", "– (0.00)", "– (0.04)"),
+        *("0.40 (0.77)", "0.40 (0.37)", "– (0.97)", "– (0.98)"),
+    ]
+    assert table.rows[7][2] == "0.50 (1.00)"
+    assert "Unlike in the paper: size=small, not base, for BERT and RoBERTa." in table.notes
+
+
+def test_tables_4_and_5_hold_every_published_cell(fake):
+    grid = paper_grid(fake, mix=[0, 0.01, 0.1, 0.5], shared=[0, 10, 20])
+    four, five_a, five_b = (t for n in (4, 5) for t in paper_tables(PaperTable(number=n), grid))
+    assert [len(table.rows) for table in (four, five_a, five_b)] == [48, 24, 24]
+    assert four.rows[16][:4] == ["", "5/5/20", "0", "BERT (small)"]
+    assert four.rows[-1][4:] == [
+        *("0.90 (0.76)", "0.20 (0.76)", "0.90 (0.55)", "0.30 (0.55)", "0.90 (0.43)", "0.40 (0.44)")
+    ]
+    assert five_b.rows[-1][4:] == ["0.90 (1.00)", "0.50 (1.00)"]
+
+
+def test_a_changed_task_is_named_beside_the_published_value(fake):
+    (table,) = paper_tables(
+        PaperTable(number=2), paper_grid(fake, [COPY_DETECTION], max_length=[5])
+    )
+    assert "max_length=5 for Copy detection" in " ".join(table.notes)
+
+
+def test_a_papers_table_needs_its_tasks(fake):
+    with pytest.raises(NothingToShowError):
+        paper_tables(PaperTable(number=4), paper_grid(fake, [COPY_REVERSE]))
+
+
+def test_latex_prints_a_users_text():
+    assert escape(r"\input{a}_$5 & 9%--#") == r"\textbackslash{}input\{a\}\_\$5 \& 9\%-{}-\#"
+    latex = to_latex(Table("t", "50%", ["a_b", "c", "g#\nd"], [["[x]", "y&", "1±2"]], ["$"]))
+    assert r"\caption{50\%. \$}" in latex
+    assert r"\multicolumn{2}{c}{} & \multicolumn{1}{c}{g\#} \\" in latex
+    assert r"{[}x{]} & y\& & 1$\pm$2 \\" in latex
