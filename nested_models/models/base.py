@@ -38,3 +38,11 @@ class Model(Named):
     @abstractmethod
     def load(self, folder: Path, schema: Schema) -> Predictor:
         """The predictor that `Predictor.save` wrote."""
+
+
+def unseen_outputs(data: TrainingData) -> list[str]:
+    """The caveat for a model that has an output unit for each word."""
+    trained = {token for e in data.train for token in (*e.input.tokens, *e.target)}
+    if data.schema.classes or not (count := len(set(data.schema.symbols) - trained)):
+        return []
+    return [f"a word is one token, so the output layer never trained on {count} withheld words"]

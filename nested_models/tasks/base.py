@@ -97,8 +97,8 @@ class Schema:
 
     @cached_property
     def words(self) -> Tokens:
-        """Everything that a character-level model must be able to spell."""
-        return tuple(dict.fromkeys((*self.corpus, *self.tokens)))
+        """Everything that a character-level model must spell, which markers are not."""
+        return tuple(dict.fromkeys((*self.corpus, *self.symbols)))
 
     @cached_property
     def alphabet(self) -> str:

@@ -38,8 +38,8 @@ class Context:
         """Add a point to the learning curves."""
         self.history += [(stage, epoch, metric, value) for metric, value in metrics.items()]
 
-    def progress(self, stage: str, done: int, total: int) -> None:
-        """Say how far a stage has come."""
+    def progress(self, stage: str, done: float) -> None:
+        """Say what share of a stage is done."""
 
     def checkpoint(self, stage: str, state: Callable[[], State]) -> None:
         """Offer a stage's state for keeping. `state` is called only if a checkpoint is due."""

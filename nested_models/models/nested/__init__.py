@@ -1,1 +1,18 @@
-"""."""
+"""Nested encoder-decoders: a frozen outer model spells words, and an inner one recalls sentences."""
+
+from nested_models.models.nested.indirection import Indirection
+from nested_models.models.nested.inner import Inner, InnerLSTM, InnerTransformer, NeuralInner
+from nested_models.models.nested.model import Nested
+from nested_models.models.nested.outer import Outer, OuterLSTM, OuterTransformer
+
+__all__ = [
+    "Indirection",
+    "Inner",
+    "InnerLSTM",
+    "InnerTransformer",
+    "Nested",
+    "NeuralInner",
+    "Outer",
+    "OuterLSTM",
+    "OuterTransformer",
+]

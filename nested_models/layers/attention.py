@@ -1,0 +1,95 @@
+"""Multi-head attention (Vaswani et al., 2017), with projections as flat matrix products."""
+
+from collections.abc import Callable
+
+import keras
+from keras import ops
+
+from nested_models.layers.dense import Dense, Factored, Tensor, Vectors, dense
+from nested_models.layers.dropout import Dropout
+
+KeysAndValues = tuple[Tensor, Tensor]
+"""Each [batch, heads, keys, head width]."""
+
+
+def causal_mask(length: int) -> Tensor:
+    """[1, queries, keys]: a position sees itself and those before it."""
+    places = ops.arange(length)
+    return (places[:, None] >= places[None, :])[None]
+
+
+class Attention(keras.Layer):
+    """`softmax(Q Kᵀ / √d + bias) V`, with the heads joined and projected back to `width`."""
+
+    def __init__(
+        self,
+        width: int,
+        heads: int,
+        head_width: int,
+        dropout: float = 0.0,
+        deviation: float | None = None,
+    ) -> None:
+        super().__init__()
+        self.heads, self.head_width = heads, head_width
+        self.query = Dense(width, heads * head_width, deviation)
+        self.key = Dense(width, heads * head_width, deviation)
+        self.value = Dense(width, heads * head_width, deviation)
+        self.join = Dense(heads * head_width, width, deviation)
+        self.softmax = keras.layers.Softmax()
+        self.dropout = Dropout(dropout)
+
+    def remember(self, vectors: Vectors) -> KeysAndValues:
+        """What queries attend to. A decoder computes it once and keeps it."""
+        return self._split(self.key(vectors)), self._split(self.value(vectors))
+
+    def call(
+        self,
+        vectors: Vectors,
+        memory: KeysAndValues | None = None,
+        visible: Tensor | None = None,
+        bias: Tensor | None = None,
+        training: bool = False,
+    ) -> Tensor:
+        """Attend to `memory`, or else to `vectors` themselves.
+
+        `visible` broadcasts to [batch, queries, keys], and `bias` to [batch, heads, queries, keys].
+        """
+
+        def weigh(products: Tensor) -> Tensor:
+            logits = products * self.head_width**-0.5
+            if bias is not None:
+                logits += bias
+            if visible is not None:
+                logits += ops.where(visible[:, None], 0.0, -1e9)
+            return self.dropout(self.softmax(logits), training=training)
+
+        if not memory and isinstance(vectors, Factored) and vectors.basis.shape[0] < self.head_width:
+            return self._within_basis(vectors, weigh)
+        keys, values = memory or self.remember(vectors)
+        weights = weigh(ops.matmul(self._split(self.query(vectors)), ops.swapaxes(keys, -1, -2)))
+        return self.join(_merge(ops.matmul(weights, values)))
+
+    def _within_basis(self, vectors: Factored, weigh: Callable[[Tensor], Tensor]) -> Tensor:
+        """Self-attention of `C B`, which touches the weights only through the few rows of `B`.
+
+        For each head `Q Kᵀ = C (B Wq)(B Wk)ᵀ Cᵀ`, and the output is `(A C)(B Wv Wo)`.
+        """
+        projected = [layer.factored(vectors) for layer in (self.query, self.key, self.value)]
+        queries, keys, values = (self._split(part.basis[None])[0] for part in projected)
+        spread = projected[0].coefficients
+        pairs = ops.einsum("hrd,hsd->rhs", queries, keys)
+        partial = ops.tensordot(spread, pairs, axes=1)
+        weights = weigh(ops.einsum("bqhs,bks->bhqk", partial, spread))
+        mixed = _merge(ops.einsum("bhqk,bkr->bhqr", weights, spread))
+        joined = ops.matmul(values, ops.reshape(self.join.kernel, (self.heads, self.head_width, -1)))
+        return dense(Factored(mixed, ops.reshape(joined, (mixed.shape[-1], -1)))) + self.join.bias
+
+    def _split(self, vectors: Tensor) -> Tensor:
+        heads = ops.reshape(vectors, (-1, vectors.shape[1], self.heads, self.head_width))
+        return ops.transpose(heads, (0, 2, 1, 3))
+
+
+def _merge(heads: Tensor) -> Tensor:
+    """[batch, heads, length, width] to [batch, length, heads × width]."""
+    _, count, length, width = heads.shape
+    return ops.reshape(ops.transpose(heads, (0, 2, 1, 3)), (-1, length, count * width))

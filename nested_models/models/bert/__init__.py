@@ -1,0 +1,5 @@
+"""BERT and RoBERTa, trained from scratch as masked language models and then fine-tuned."""
+
+from nested_models.models.bert.model import Bert, Roberta
+
+__all__ = ["Bert", "Roberta"]

@@ -1,0 +1,118 @@
+"""Working memory with gates that are learned from reward (Jovanovich, 2017; Mullinax, 2020).
+
+Each stripe has an input gate and an output gate. A gate values opening and closing by
+`Q = w · (operation ⊛ role ⊛ action) + 1`, where ⊛ is the circular convolution of holographic
+reduced representations (Plate, 1995). Gates see neither the fillers nor the stripes.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import Generic, NamedTuple, TypeVar
+
+import numpy as np
+
+STORE, RETRIEVE = 0, 1
+CLOSE, OPEN = 0, 1
+
+Item = TypeVar("Item")
+
+
+def unitary_hrrs(rng: np.random.Generator, count: int, length: int) -> np.ndarray:
+    """Random vectors whose Fourier coefficients all have size 1, so binding keeps their norm."""
+    spectra = np.fft.rfft(rng.normal(size=(count, length)))
+    return np.fft.irfft(spectra / np.abs(spectra), n=length)
+
+
+def bind(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Circular convolution along the last axis."""
+    return np.fft.irfft(np.fft.rfft(first) * np.fft.rfft(second), n=first.shape[-1])
+
+
+class Gates(NamedTuple):
+    """The input gates, then the output gates."""
+
+    features: np.ndarray
+    """[operation, role, action, length]"""
+    weights: np.ndarray
+    """[gates, length]"""
+    bias: float
+
+    @classmethod
+    def untrained(
+        cls, rng: np.random.Generator, gates: int, roles: int, length: int, bias: float
+    ) -> "Gates":
+        operations, actions = unitary_hrrs(rng, 2, length), unitary_hrrs(rng, 2, length)
+        states = bind(operations[:, None], unitary_hrrs(rng, roles, length))
+        return cls(bind(states[:, :, None], actions), unitary_hrrs(rng, gates, length), bias)
+
+    def values(self, operation: int, role: int) -> np.ndarray:
+        """[gates, action]"""
+        return self.weights @ self.features[operation, role].T + self.bias
+
+    def policy(self) -> list[list[list[int]]]:
+        """The greedy action, by operation, role and gate."""
+        return np.einsum("oral,gl->orga", self.features, self.weights).argmax(axis=-1).tolist()
+
+
+class Stripes(Generic[Item]):
+    """The memory itself. `actions` has an entry for each input gate, then each output gate."""
+
+    def __init__(self, count: int) -> None:
+        self.held: list[Item | None] = [None] * count
+
+    def store(self, item: Item | None, actions: Sequence[int]) -> None:
+        """Every stripe whose input gate opens takes the item."""
+        for stripe in range(len(self.held)):
+            if actions[stripe] == OPEN:
+                self.held[stripe] = item
+
+    def retrieve(self, actions: Sequence[int]) -> Item | None:
+        """The item, if exactly one filled stripe is output. An open input gate erases first."""
+        self.store(None, actions)
+        opened = zip(self.held, actions[len(self.held) :], strict=True)
+        output = [item for item, action in opened if action == OPEN and item is not None]
+        return output[0] if len(output) == 1 else None
+
+
+def answer(
+    policy: Sequence[Sequence[Sequence[int]]], bindings: Iterable[tuple[int, Item]], role: int
+) -> Item | None:
+    """One greedy episode: store each filler under its role, then query one role."""
+    stripes: Stripes[Item] = Stripes(len(policy[STORE][0]) // 2)
+    for stored, item in bindings:
+        stripes.store(item, policy[STORE][stored])
+    return stripes.retrieve(policy[RETRIEVE][role])
+
+
+class QLearner:
+    """Q-learning with eligibility traces and no discount. All gates share one reward."""
+
+    def __init__(
+        self, gates: Gates, rng: np.random.Generator, step_size: float, explore: float, decay: float
+    ) -> None:
+        self.gates, self.rng = gates, rng
+        self.step_size, self.explore, self.decay = step_size, explore, decay
+        self._each = np.arange(len(gates.weights))
+        self._traces = np.zeros_like(gates.weights)
+        self._expected: np.ndarray | None = None
+
+    def act(self, operation: int, role: int) -> list[int]:
+        """Learn from the last step, which earned nothing yet, and choose the next."""
+        values = self.gates.values(operation, role)
+        self._learn(values.max(axis=1))
+        chance, coin = self.rng.random((2, len(values)))
+        actions = np.where(chance < self.explore, coin < 0.5, values.argmax(axis=1))
+        self._traces *= self.decay
+        self._traces += self.gates.features[operation, role, actions]
+        self._expected = values[self._each, actions]
+        return actions.tolist()
+
+    def reward(self, reward: float) -> None:
+        """End the episode."""
+        self._learn(reward)
+        self._traces[:] = 0
+        self._expected = None
+
+    def _learn(self, target: np.ndarray | float) -> None:
+        if self._expected is not None:
+            errors = self.step_size * (target - self._expected)
+            self.gates.weights[:] += errors[:, None] * self._traces

@@ -1,0 +1,140 @@
+"""The settings of inner models, which read a sentence of word vectors and answer with another."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+import numpy as np
+from pydantic import Field
+
+from nested_models.settings import Settings
+from nested_models.tasks.base import Input, Schema, TrainingData
+from nested_models.training.context import Context
+from nested_models.training.recipe import Recipe
+
+if TYPE_CHECKING:
+    import keras
+
+    from nested_models.training.decoding import Decoder
+
+PAPER_SENTENCES = 200
+
+
+class WordVectors(NamedTuple):
+    """All that an inner model gets of the outer one."""
+
+    of: Callable[[Sequence[str]], np.ndarray]
+    """From tokens to [tokens, rows × columns]."""
+    shape: tuple[int, int]
+    """The rows and columns of a vector."""
+
+
+class TrainedInner(ABC):
+    @abstractmethod
+    def recall(self, inputs: Sequence[Input]) -> list[np.ndarray]:
+        """For each input, the vectors of its answer: [words, vector width]."""
+
+    @abstractmethod
+    def save(self, folder: Path) -> None:
+        """Write what `Inner.load` needs."""
+
+
+class Inner(Settings):
+    """The part of a nested model that each trial trains anew."""
+
+    def check(self, schema: Schema) -> None:
+        """Raise `InputError` if this part cannot serve such a task."""
+
+    def caveats(self, data: TrainingData) -> list[str]:
+        return []
+
+    @abstractmethod
+    def fit(
+        self, data: TrainingData, vectors: WordVectors, seed: int, context: Context
+    ) -> TrainedInner: ...
+
+    @abstractmethod
+    def load(self, folder: Path, schema: Schema, vectors: WordVectors) -> TrainedInner: ...
+
+
+class Sizes(NamedTuple):
+    """What an inner network is built for."""
+
+    rows: int
+    columns: int
+    inputs: int
+    """The most words that the encoder reads."""
+    steps: int
+    """The most steps that the decoder takes, the one for stop included."""
+
+    @property
+    def vector(self) -> int:
+        return self.rows * self.columns
+
+
+class NeuralInner(Inner, Recipe):
+    """An encoder-decoder that regenerates word vectors, and flags the start and the stop."""
+
+    epochs: int = Field(1_600, ge=0, le=1_000_000)
+    batch_size: int = Field(100, ge=1, le=65_536)
+
+    @abstractmethod
+    def build(self, sizes: Sizes) -> tuple[keras.Model, Decoder]:
+        """An encoder of (vectors, present), and a decoder whose vectors have two flags appended."""
+
+    def recipe(self, data: TrainingData) -> Recipe:
+        """Outside the role-filler tasks, a trial takes as many steps as it does inside them."""
+        if self.epoch_size or data.schema.roles or len(data.train) <= PAPER_SENTENCES:
+            return self
+        return self.replace(epoch_size=PAPER_SENTENCES)
+
+    def caveats(self, data: TrainingData) -> list[str]:
+        if self.recipe(data) is self:
+            return []
+        return [f"an epoch is {PAPER_SENTENCES} of {len(data.train):,} examples (model.epoch_size)"]
+
+    def fit(
+        self, data: TrainingData, vectors: WordVectors, seed: int, context: Context
+    ) -> TrainedInner:
+        from nested_models.models.nested.regenerator import Regenerator
+
+        return Regenerator.fit(self, data, vectors, seed, context)
+
+    def load(self, folder: Path, schema: Schema, vectors: WordVectors) -> TrainedInner:
+        from nested_models.models.nested.regenerator import Regenerator
+
+        return Regenerator.load(self, folder, schema, vectors)
+
+
+class InnerLSTM(NeuralInner):
+    """The encoder's last state starts the decoder."""
+
+    units: int = Field(300, ge=1, le=8_192)
+
+    def build(self, sizes: Sizes) -> tuple[keras.Model, Decoder]:
+        from nested_models.models.nested.inner_networks import LSTMDecoder, LSTMEncoder
+
+        return LSTMEncoder(self, sizes), LSTMDecoder(self, sizes)
+
+
+class InnerTransformer(NeuralInner):
+    """One block a side. Word vectors of another width are projected in and out."""
+
+    width: int = Field(200, ge=1, le=4_096)
+    heads: int = Field(4, ge=1, le=64)
+    """Each is as wide as the model, as in the authors' code."""
+    feed_forward: int = Field(4, ge=1, le=16_384)
+    dropout: float = Field(0.1, ge=0, lt=1)
+    positions: Literal["normal", "uniform"] = "normal"
+    """How the position vectors start: from N(0, 1), or within ±0.05 as in Keras."""
+
+    def build(self, sizes: Sizes) -> tuple[keras.Model, Decoder]:
+        from nested_models.models.nested.inner_networks import (
+            TransformerDecoder,
+            TransformerEncoder,
+        )
+
+        return TransformerEncoder(self, sizes), TransformerDecoder(self, sizes)

@@ -1,0 +1,87 @@
+"""The settings of outer models, which turn a word into a vector and back, letter by letter."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from typing import TYPE_CHECKING, Literal
+
+from pydantic import Field
+
+from nested_models.settings import InputFile
+from nested_models.training.recipe import Recipe
+
+if TYPE_CHECKING:
+    import keras
+
+    from nested_models.training.decoding import Decoder
+
+
+class Outer(Recipe):
+    """Pretrained in rounds of `epochs`, until it spells the pretest words; then frozen."""
+
+    seed: int = Field(0, ge=0)
+    """Its own seed: by default all trials share one outer model."""
+    pretrain_words: InputFile | None = None
+    """The words to pretrain on, instead of random ones."""
+    min_accuracy: float = Field(1.0, ge=0, le=1)
+    """The share of the pretest words that it must spell by free-running decoding."""
+    rounds: int = Field(5, ge=1, le=1_000)
+    """The budget. Each round restarts the optimiser and its schedule."""
+    label_smoothing: float = Field(0.0, ge=0, lt=1)
+    epoch_size: int | None = Field(10_000, ge=1, le=10_000_000)
+
+    @abstractmethod
+    def vector_shape(self, longest: int) -> tuple[int, int]:
+        """A word vector as rows and columns, when words have up to `longest` letters."""
+
+    @abstractmethod
+    def build(self, letters: int, longest: int) -> tuple[keras.Model, Decoder]:
+        """An encoder from letter ids to flat word vectors, and a decoder that starts from them."""
+
+
+class OuterLSTM(Outer):
+    """The word vector is the encoder's last (h, c), which starts the decoder."""
+
+    units: int = Field(100, ge=1, le=4_096)
+    embedding: int | None = Field(None, ge=1, le=4_096)
+    """The width of a learned letter embedding. Without one, letters are one-hot."""
+
+    batch_size: int = Field(100, ge=1, le=65_536)
+    learning_rate: float = Field(0.01, gt=0)
+    decay: Literal["none", "linear", "cosine"] = "cosine"
+    label_smoothing: float = Field(0.1, ge=0, lt=1)
+
+    def vector_shape(self, longest: int) -> tuple[int, int]:
+        return 1, 2 * self.units
+
+    def build(self, letters: int, longest: int) -> tuple[keras.Model, Decoder]:
+        from nested_models.models.nested.outer_networks import LSTMDecoder, LSTMEncoder
+
+        return LSTMEncoder(self, letters), LSTMDecoder(self, letters)
+
+
+class OuterTransformer(Outer):
+    """One block a side. The word vector is the whole encoder output, a row for each letter."""
+
+    width: int = Field(300, ge=1, le=4_096)
+    heads: int = Field(4, ge=1, le=64)
+    """Each is as wide as the model, as in the authors' code."""
+    feed_forward: int = Field(32, ge=1, le=16_384)
+    dropout: float = Field(0.1, ge=0, lt=1)
+
+    epochs: int = Field(1, ge=0, le=1_000_000)
+    batch_size: int = Field(50, ge=1, le=65_536)
+    warmup: float = Field(0.1, ge=0, lt=1)
+    decay: Literal["none", "linear", "cosine"] = "linear"
+    clip_norm: float | None = Field(1.0, gt=0)
+
+    def vector_shape(self, longest: int) -> tuple[int, int]:
+        return longest, self.width
+
+    def build(self, letters: int, longest: int) -> tuple[keras.Model, Decoder]:
+        from nested_models.models.nested.outer_networks import (
+            TransformerDecoder,
+            TransformerEncoder,
+        )
+
+        return TransformerEncoder(self, letters, longest), TransformerDecoder(self, letters, longest)

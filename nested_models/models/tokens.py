@@ -1,0 +1,74 @@
+"""What all models share that read one token at a time: their inputs, answers and storage.
+
+    one sequence   START a b c STOP
+    a pair         START a b c STOP a b c STOP      with `separators` stops in the middle
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from nested_models.models.base import Predictor
+from nested_models.tasks.base import Answer, Example, Input, Schema
+from nested_models.training.batches import START, STOP, Batch, Examples, padded, teacher_forced
+from nested_models.training.network import Network
+from nested_models.training.vocabulary import Vocabulary
+
+
+class TokenLayout:
+    """Turns a task's inputs and targets into ids."""
+
+    def __init__(self, schema: Schema, separators: int = 1) -> None:
+        self.schema, self.separators = schema, separators
+        self.vocabulary = Vocabulary(schema.tokens)
+        pair = schema.max_pair_length + separators if schema.max_pair_length else 0
+        self.length = schema.max_input_length + pair + 2
+        self.steps = schema.max_target_length + 1
+
+    def inputs(self, inputs: Sequence[Input]) -> Batch:
+        """`source` has the ids, and `segments` is 1 on the second sequence of a pair."""
+        rows, segments = [], []
+        for given in inputs:
+            first, second = [START, *self.vocabulary.ids(given.tokens), STOP], []
+            if given.pair is not None:
+                second = [*[STOP] * (self.separators - 1), *self.vocabulary.ids(given.pair), STOP]
+            rows.append(first + second)
+            segments.append([0] * len(first) + [1] * len(second))
+        return {"source": padded(rows, self.length), "segments": padded(segments, self.length)}
+
+    def examples(self, examples: Sequence[Example]) -> Examples:
+        """Inputs with their targets, as a `Classifier` or an `EncoderDecoder` takes them."""
+        arrays = self.inputs([example.input for example in examples])
+        if self.schema.classes:
+            number = {name: n for n, name in enumerate(self.schema.classes, start=1)}
+            labels = np.array([number[str(example.target)] for example in examples], np.int32)
+            return Examples(arrays | {"target": labels})
+        targets = [self.vocabulary.ids(example.target) for example in examples]
+        return Examples(arrays | teacher_forced(targets, self.steps - 1))
+
+
+class TokenPredictor(Predictor):
+    """A trained `Classifier`, or an `EncoderDecoder` that decodes greedily."""
+
+    def __init__(self, network: Network, layout: TokenLayout) -> None:
+        self.network, self.layout = network, layout
+
+    def predict(self, inputs: Sequence[Input]) -> list[Answer]:
+        schema, network = self.layout.schema, self.network
+        schema.check_shape(inputs)
+        schema.check_tokens(inputs)
+        if not inputs:
+            return []
+        examples = Examples(self.layout.inputs(inputs))
+        if schema.classes:
+            logits = network.map(lambda batch: network.run("call", batch), examples)
+            return [schema.classes[number] for number in logits.argmax(axis=-1)]
+        return [*self.layout.vocabulary.read(network.map(self._decode, examples))]
+
+    def save(self, folder: Path) -> None:
+        self.network.store(folder)
+
+    def _decode(self, batch: Batch) -> np.ndarray:
+        memory = self.network.run("encode", batch)
+        return self.network.greedy(memory, len(batch["source"]), self.layout.steps)

@@ -1,0 +1,17 @@
+"""The four role-filler tasks of Miller, Naderi, Mullinax and Phillips (2022)."""
+
+from nested_models.tasks.role_filler.task import RoleFiller
+from nested_models.tasks.role_filler.variants import (
+    FullCombinatorial,
+    NovelFiller,
+    SpuriousAnticorrelation,
+    StandardGeneralization,
+)
+
+__all__ = [
+    "FullCombinatorial",
+    "NovelFiller",
+    "RoleFiller",
+    "SpuriousAnticorrelation",
+    "StandardGeneralization",
+]

@@ -1,0 +1,151 @@
+"""Algorithm 1: two task classes, each trained on its own vocabulary and tested on the other's."""
+
+from abc import abstractmethod
+from collections import Counter
+from collections.abc import Callable
+from random import Random
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from pydantic import Field, field_validator, model_validator
+
+from nested_models.errors import InputError
+from nested_models.tasks.base import MAX_EXAMPLES, MAX_LENGTH, Data, Example, Task, Tokens
+
+PAPER_VOCABULARIES = {
+    0: ("abcdefghij01234", "klmnopqrst56789", ""),
+    10: ("abcdefghij", "klmnopqrst", "0123456789"),
+    20: ("abcde", "fghij", "klmnopqrst0123456789"),
+}
+"""V1, V2 and VS, by the size of VS."""
+
+MAX_TOKENS = 100_000_000
+_TRIES = 200
+"""A rule that gives no example in so many tries cannot give one of that length."""
+
+
+class Draw(NamedTuple):
+    """What a rule makes one example from."""
+
+    rng: Random
+    vocabulary: Tokens
+    length: int
+
+    def tokens(self) -> Tokens:
+        """A random sequence of this length."""
+        return tuple(self.rng.choices(self.vocabulary, k=self.length))
+
+
+class VocabularySplit(Task):
+    """Training ties the first task class to V1 and the second to V2; the test set swaps them.
+
+    A subclass writes one method, `example`.
+    """
+
+    mix: float = Field(0.0, ge=0, le=0.5)
+    """The chance that a pair of training examples swaps its vocabularies."""
+    shared: int = Field(0, ge=0)
+    """The size of VS, which both classes use in training. 0, 10 or 20 picks the paper's."""
+    v1: Tokens | None = None
+    """Instead of the paper's: tokens, or text such as "abcde" or "cat dog"."""
+    v2: Tokens | None = None
+    vs: Tokens | None = None
+    min_length: int = Field(1, ge=1)
+    max_length: int = Field(10, ge=1, le=MAX_LENGTH)
+    test_max_length: int | None = Field(None, ge=1, le=MAX_LENGTH)
+    """If the test set has another greatest length."""
+    train_size: int = Field(16_000, ge=2, le=MAX_EXAMPLES, multiple_of=2)
+    eval_size: int = Field(4_000, ge=0, le=MAX_EXAMPLES, multiple_of=2)
+    test_size: int = Field(20_000, ge=2, le=MAX_EXAMPLES, multiple_of=2)
+
+    markers: ClassVar[Tokens] = ()
+    """The reserved tokens that `example` uses."""
+
+    @abstractmethod
+    def example(self, first: bool, draw: Draw) -> Example | None:
+        """An example of the first or the second class, or None to have it drawn again."""
+
+    @field_validator("v1", "v2", "vs", mode="before")
+    @classmethod
+    def _split_text(cls, value: Any) -> Any:
+        if isinstance(value, str):
+            return tuple(value.split() if " " in value else value)
+        return value
+
+    @model_validator(mode="before")
+    @classmethod
+    def _count_shared(cls, values: dict[str, Any]) -> dict[str, Any]:
+        if values.get("vs") is None:
+            return values
+        return values | {"shared": len(cls._split_text(values["vs"]))}
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.vs is None and self.shared not in PAPER_VOCABULARIES:
+            raise ValueError(f"shared={self.shared}: choose 0, 10 or 20, or give task.vs itself")
+        v1, v2, vs = self.vocabularies
+        if not v1 or not v2 or not all(token.split() == [token] for token in v1 + v2 + vs):
+            raise ValueError("v1 and v2 need at least one token each, and no token may be blank")
+        if twice := [t for t, n in Counter(v1 + v2 + vs + self.markers).items() if n > 1]:
+            raise ValueError(f"v1, v2, vs and the markers overlap: {' '.join(twice[:10])}")
+        for setting in ("max_length", "test_max_length"):
+            if (longest := getattr(self, setting)) and longest < self.min_length:
+                raise ValueError(f"{setting}={longest} is below min_length={self.min_length}")
+        longest = max(self.max_length, self.test_max_length or 0)
+        if (self.train_size + self.eval_size + self.test_size) * longest > MAX_TOKENS:
+            raise ValueError(f"the sizes times the greatest length pass {MAX_TOKENS:,} tokens")
+        return self
+
+    @property
+    def vocabularies(self) -> tuple[Tokens, Tokens, Tokens]:
+        """V1, V2 and VS."""
+        paper = PAPER_VOCABULARIES[self.shared if self.vs is None else 0]
+        own = (self.v1, self.v2, self.vs)
+        v1, v2, vs = (tuple(p) if o is None else o for o, p in zip(own, paper, strict=True))
+        return v1, v2, vs
+
+    def generate(self, rng: np.random.Generator) -> Data:
+        v1, v2, vs = self.vocabularies
+        # A stream for each split: MIX and the training size then leave the test set alone.
+        train, evaluation, test = (Random(int(seed)) for seed in rng.integers(2**63, size=3))
+        test_length = self.test_max_length or self.max_length
+        return Data.of(
+            train=self._split(train, self.train_size, v1 + vs, v2 + vs, self.mix, self.max_length),
+            eval=self._split(evaluation, self.eval_size, v1 + vs, v2 + vs, self.mix, self.max_length),
+            test=self._split(test, self.test_size, v1, v2, 1.0, test_length),
+            symbols=tuple(sorted(v1 + v2 + vs)),
+            markers=self.markers,
+        )
+
+    def _split(
+        self, rng: Random, size: int, v1: Tokens, v2: Tokens, swap: float, longest: int
+    ) -> list[Example]:
+        straight = self._source(rng, True, v1, longest), self._source(rng, False, v2, longest)
+        swapped = self._source(rng, True, v2, longest), self._source(rng, False, v1, longest)
+        pairs = (swapped if rng.random() < swap else straight for _ in range(size // 2))
+        return [source() for pair in pairs for source in pair]
+
+    def _source(
+        self, rng: Random, first: bool, vocabulary: Tokens, longest: int
+    ) -> Callable[[], Example]:
+        """Draws examples of one class, uniformly over the lengths that it can have."""
+
+        def attempt(rng: Random, length: int, tries: int) -> Example | None:
+            draw = Draw(rng, vocabulary, length)
+            for _ in range(tries):
+                if example := self.example(first, draw):
+                    return example._replace(length=length)
+            return None
+
+        def source() -> Example:
+            if lengths and (example := attempt(rng, rng.choice(lengths), 100 * _TRIES)):
+                return example
+            raise InputError(
+                f"{self.name}: no example of the {'first' if first else 'second'} class has a "
+                f"length from {self.min_length} to {longest} with {len(vocabulary)} symbols; "
+                "change task.min_length, task.max_length or the vocabularies"
+            )
+
+        candidates = range(self.min_length, longest + 1)
+        lengths = [length for length in candidates if attempt(Random(0), length, _TRIES)]
+        return source

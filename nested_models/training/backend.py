@@ -1,0 +1,97 @@
+"""All that is particular to TensorFlow or JAX: compiling a function, and taking a gradient step."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+from nested_models.layers import Tensor
+from nested_models.training.batches import Batch
+
+_IS_JAX = keras.backend.backend() == "jax"
+if _IS_JAX:
+    import jax
+else:
+    import tensorflow as tf
+
+
+def device() -> str:
+    """What this process computes on: "CPU", or "GPU" and its name."""
+    if _IS_JAX:
+        first = jax.devices()[0]
+        return "CPU" if first.platform == "cpu" else f"GPU ({first.device_kind})"
+    if gpus := tf.config.list_physical_devices("GPU"):
+        return f"GPU ({tf.config.experimental.get_device_details(gpus[0]).get('device_name')})"
+    return "CPU"
+
+
+def compiled(network: keras.Layer, method: Callable[..., Any]) -> Callable[..., Any]:
+    """A method of a network, compiled, with the values of its variables as a first argument."""
+
+    def function(values: Sequence[Tensor], *arguments: Any) -> Any:
+        with keras.StatelessScope(zip(network.variables, values, strict=True)):
+            return method(*arguments)
+
+    return jax.jit(function) if _IS_JAX else _tf_compiled(function)
+
+
+def training_step(network: Any, optimizer: keras.Optimizer) -> Callable[[Batch, float], Tensor]:
+    """A compiled function that updates the network from one batch, and returns the mean loss."""
+
+    def mean_loss(batch: Batch) -> Tensor:
+        total, count = network.objective(batch, training=True)
+        return total / ops.maximum(count, 1.0)
+
+    def update(gradients: Sequence[Tensor], rate: Tensor) -> None:
+        optimizer.learning_rate.assign(rate)
+        optimizer.apply(gradients, network.trainable_variables)
+
+    step = (_jax_step if _IS_JAX else _tf_step)(network, optimizer, mean_loss, update)
+    return lambda batch, rate: step(batch, np.array(rate, np.float32))
+
+
+def _tf_compiled(function: Callable[..., Any]) -> Any:
+    # Several networks and shapes are traced on purpose, which TensorFlow would warn of.
+    tf.get_logger().setLevel("ERROR")
+    return tf.function(function, jit_compile=True, autograph=False)
+
+
+def _tf_step(network: Any, optimizer: Any, mean_loss: Any, update: Any) -> Any:
+    def step(batch: Batch, rate: Tensor) -> Tensor:
+        with tf.GradientTape() as tape:
+            loss = mean_loss(batch)
+        gradients = tape.gradient(loss, network.trainable_variables, unconnected_gradients="zero")
+        update([tf.convert_to_tensor(gradient) for gradient in gradients], rate)
+        return loss
+
+    return _tf_compiled(step)
+
+
+def _jax_step(network: Any, optimizer: Any, mean_loss: Any, update: Any) -> Any:
+    trainable, others = network.trainable_variables, network.non_trainable_variables
+    variables = [*trainable, *others, *optimizer.variables]
+
+    def loss_and_state(weights: list[Tensor], rest: list[Tensor], batch: Batch) -> Any:
+        with keras.StatelessScope(zip(variables, weights + rest, strict=True)) as scope:
+            loss = mean_loss(batch)
+        return loss, [scope.get_current_value(variable) for variable in variables]
+
+    def pure_step(values: list[Tensor], batch: Batch, rate: Tensor) -> Any:
+        weights, rest = values[: len(trainable)], values[len(trainable) :]
+        differentiated = jax.value_and_grad(loss_and_state, has_aux=True)
+        (loss, values), gradients = differentiated(weights, rest, batch)
+        with keras.StatelessScope(zip(variables, values, strict=True)) as scope:
+            update(gradients, rate)
+        return loss, [scope.get_current_value(variable) for variable in variables]
+
+    jitted = jax.jit(pure_step, donate_argnums=0)
+
+    def step(batch: Batch, rate: Tensor) -> Tensor:
+        loss, values = jitted([variable.value for variable in variables], batch, rate)
+        for variable, value in zip(variables, values, strict=True):
+            variable.assign(value)
+        return loss
+
+    return step

@@ -1,0 +1,128 @@
+"""The training loop that every network shares."""
+
+from collections.abc import Callable, Sequence
+from math import inf, isfinite
+from typing import Any
+
+import keras
+import numpy as np
+
+from nested_models.errors import TrainingError
+from nested_models.training import backend
+from nested_models.training.batches import Examples, subseed
+from nested_models.training.context import Context, State
+from nested_models.training.network import Network, inference_batch_size
+from nested_models.training.recipe import Recipe
+
+
+def train(
+    network: Network,
+    examples: Examples | Callable[[int], Examples],
+    recipe: Recipe,
+    *,
+    seed: int,
+    context: Context,
+    stage: str,
+    evaluation: Examples | None = None,
+) -> None:
+    """Train a network in place, going on from the context's checkpoint if it has one.
+
+    `examples` may be a function of the epoch. With `evaluation`, the network ends with the weights
+    of the epoch whose loss on it was lowest; without, with the last.
+    """
+    options = (recipe.optimizer, recipe.adam_epsilon, recipe.weight_decay, recipe.clip_norm)
+    trainer = network.shared(options, lambda: _Trainer(network, recipe))
+    trainer.start(network)
+    if checkpoint := context.resume(stage):
+        trainer.resume(checkpoint)
+    order = subseed(seed, f"{stage} order")
+
+    for epoch in range(len(trainer.losses), recipe.epochs):
+        current = examples(epoch) if callable(examples) else examples
+        losses = []
+        for share, batch in current.shuffled(
+            order, epoch, recipe.batch_size, recipe.epoch_size, recipe.buckets
+        ):
+            done = (epoch + share) / recipe.epochs
+            losses.append(trainer.step(batch, recipe.rate(done)))
+            context.progress(stage, done)
+        loss = float(np.mean(losses))
+        if not isfinite(loss):
+            raise TrainingError(f"{stage}: the loss became {loss} in epoch {epoch + 1}")
+        trainer.end_epoch(loss, mean_loss(trainer.network, evaluation) if evaluation else inf)
+        context.checkpoint(stage, trainer.state)
+
+    kept = trainer.best or _values(trainer.network.variables)
+    if not all(np.isfinite(value).all() for value in kept):
+        raise TrainingError(f"{stage}: the weights became NaN or infinite")
+    _assign(network.variables, kept)
+    for epoch, (loss, eval_loss) in enumerate(trainer.losses, start=1):
+        context.log(stage, epoch, {"loss": loss} | ({"eval_loss": eval_loss} if evaluation else {}))
+    if trainer.best:
+        context.facts[f"{stage}_best_epoch"] = 1 + int(np.argmin([e for _, e in trainer.losses]))
+
+
+def mean_loss(network: Network, examples: Examples) -> float:
+    """The loss without dropout."""
+    batches = examples.in_order(inference_batch_size(len(examples)))
+    total, count = np.sum([network.run("objective", batch) for batch in batches], axis=0)
+    return float(total / max(count, 1))
+
+
+class _Trainer:
+    """A compiled step, on variables of its own, into which each network to be trained is copied."""
+
+    def __init__(self, like: Network, recipe: Recipe) -> None:
+        cls, arguments = like.blueprint()
+        self.network = cls.create(0, *arguments)
+        weights = self.network.trainable_variables
+        optimizer = {"adam": keras.optimizers.Adam, "nadam": keras.optimizers.Nadam}[
+            recipe.optimizer
+        ](
+            epsilon=recipe.adam_epsilon,
+            weight_decay=recipe.weight_decay or None,
+            global_clipnorm=recipe.clip_norm,
+        )
+        optimizer.exclude_from_weight_decay([w for w in weights if len(w.shape) < 2])
+        optimizer.build(weights)
+        self.step = backend.training_step(self.network, optimizer)
+        self._optimizer = optimizer
+        self._scalars = [(v, v.numpy()) for v in optimizer.variables if not v.shape]
+        self.losses: list[tuple[float, float]] = []
+        """For each finished epoch, the loss in training and on the evaluation set."""
+        self.best: list[np.ndarray] = []
+
+    def start(self, network: Network) -> None:
+        _assign(self.network.variables, _values(network.variables))
+        for variable in self._optimizer.variables:
+            variable.assign(np.zeros(variable.shape, variable.dtype))
+        for variable, value in self._scalars:
+            variable.assign(value)
+        self.losses, self.best = [], []
+
+    def end_epoch(self, loss: float, eval_loss: float) -> None:
+        if eval_loss < inf and all(eval_loss < earlier for _, earlier in self.losses):
+            self.best = _values(self.network.variables)
+        self.losses.append((loss, eval_loss))
+
+    def state(self) -> State:
+        """Everything that the next epoch depends on, dropout's counters included."""
+        current = _values([*self.network.variables, *self._optimizer.variables])
+        arrays = {str(number): value for number, value in enumerate(current + self.best)}
+        return arrays | {"losses": np.array(self.losses)}
+
+    def resume(self, state: State) -> None:
+        variables = [*self.network.variables, *self._optimizer.variables]
+        arrays = [state[str(number)] for number in range(len(state) - 1)]
+        _assign(variables, arrays[: len(variables)])
+        self.best = arrays[len(variables) :]
+        self.losses = [(loss, eval_loss) for loss, eval_loss in state["losses"].tolist()]
+
+
+def _values(variables: Sequence[Any]) -> list[np.ndarray]:
+    return [np.array(variable.numpy()) for variable in variables]
+
+
+def _assign(variables: Sequence[Any], values: Sequence[np.ndarray]) -> None:
+    for variable, value in zip(variables, values, strict=True):
+        variable.assign(value)
