@@ -7,7 +7,7 @@ from nested_models.analysis.captions import listed
 from nested_models.analysis.cells import Background, setting_label
 from nested_models.analysis.frame import SHORT_NAMES, setting_text
 from nested_models.analysis.grid import Address
-from nested_models.runs.experiment import Experiment
+from nested_models.models import MODELS
 from nested_models.runs.result import Result
 from nested_models.runs.trial import Trial
 from nested_models.settings import Named
@@ -20,8 +20,7 @@ def address(trial: Trial) -> Address:
     return trial.model.name, trial.task.name, trial.id
 
 
-def backgrounds(experiment: Experiment, results: Sequence[Result]) -> dict[Address, Background]:
-    presets = {model.name: model for model in reversed(experiment.models)}
+def backgrounds(results: Sequence[Result]) -> dict[Address, Background]:
     known = {}
     for trial, record in results:
         outer = record.facts.get("outer_checksum")
@@ -30,7 +29,7 @@ def backgrounds(experiment: Experiment, results: Sequence[Result]) -> dict[Addre
             task_title=trial.task.title,
             chance=record.chance,
             outer=None if outer is None else str(outer),
-            model_changes=_changes("model", trial.model, presets.get(trial.model.name)),
+            model_changes=_changes("model", trial.model, MODELS.get(trial.model.name)),
             task_changes=_changes("task", trial.task, TASKS.get(trial.task.name)),
         )
     return known

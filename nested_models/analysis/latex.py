@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from nested_models.analysis.tables import Table
 
-_ROWS_ON_A_PAGE = 50
+_LINES_ON_A_PAGE = 50
 _ESCAPES = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
     | {chr(code): " " for code in (*range(32), 127)}
@@ -36,7 +36,7 @@ def to_latex(table: Table) -> str:
     caption = rf"\caption{{{escape(' '.join([f'{table.title}.', *table.notes]))}}}"
     head = [r"\toprule", *_groups(table), _row(table.columns), r"\midrule"]
     body = [*map(_row, table.rows), r"\bottomrule"]
-    if len(table.rows) > _ROWS_ON_A_PAGE:
+    if sum(max(text.count("\n") + 1 for text in row) for row in table.rows) > _LINES_ON_A_PAGE:
         lines = [
             r"% \usepackage{booktabs,longtable}",
             r"{\scriptsize\setlength{\tabcolsep}{3pt}",
@@ -47,8 +47,8 @@ def to_latex(table: Table) -> str:
     else:
         lines = [
             r"% \usepackage{booktabs,graphicx}",
-            r"\begin{table}\centering\footnotesize",
-            caption,
+            r"\begin{table}\centering\footnotesize\setlength{\tabcolsep}{3pt}",
+            rf"{caption}\smallskip",
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             *(rf"\begin{{tabular}}{{{alignment}}}", *head, *body, r"\end{tabular}}"),
             r"\end{table}",

@@ -95,7 +95,7 @@ def _by_mix(grid: Grid, cells: Sequence[Cell]) -> Table:
         for task, split in product(sheet.tasks, _SPLITS)
     ]
     header = ["Task", "Data", *(f"MIX={mix}\n{model.label}" for mix, model in columns)]
-    title = "Table 2: F1 for classification, accuracy for copying/reversal, with no shared symbols"
+    title = "F1 for classification, accuracy for copying/reversal (the paper's Table 2)"
     return Table("table_2", title, header, rows, sheet.notes)
 
 
@@ -113,5 +113,5 @@ def _by_vocabulary(grid: Grid, cells: Sequence[Cell], number: str) -> Table:
         above = labels
     header = ["Task", "V1/V2/VS", "MIX", "Model"]
     header += (f"{metrics.title(metric).title()}\n{split.upper()}" for metric, split in columns)
-    title = f"Table {number}: scores by the size of the shared vocabulary and by MIX"
+    title = f"Scores by the size of the shared vocabulary and by MIX (the paper's Table {number})"
     return Table(f"table_{number}", title, header, rows, sheet.notes, label_columns=4)

@@ -53,7 +53,7 @@ def write_report(
     planned = experiment.trials()
     scores = frame.to_frame(results, planned)
     notes = [note for note in (background.progress(planned, results), experiment.note) if note]
-    grid = Grid.of(scores, background.backgrounds(experiment, results), notes)
+    grid = Grid.of(scores, background.backgrounds(results), notes)
 
     drawings = draw_figures(experiment.figures, grid)
     remarks = [*background.record_notes(results), *drawings.omissions]

@@ -81,7 +81,7 @@ def results_of(experiment, scores, **fields):
 def grid_of(models, tasks, scores, seeds=3, sweep=None, **fields):
     experiment = Experiment("made_up", models, tasks, seeds, sweep or {})
     results = results_of(experiment, scores, **fields)
-    return Grid.of(to_frame(results), backgrounds(experiment, results))
+    return Grid.of(to_frame(results), backgrounds(results))
 
 
 @pytest.fixture(scope="session")

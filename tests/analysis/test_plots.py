@@ -7,6 +7,7 @@ from nested_models.analysis.defaults import choose
 from nested_models.analysis.figures import NothingToShowError
 from nested_models.analysis.plots import canvas
 from nested_models.errors import InputError
+from nested_models.models import OL_IL, OL_IT
 from nested_models.tasks import COPY_DETECTION, FC, NF, SG
 
 
@@ -62,13 +63,13 @@ def test_one_seed_has_no_error_bar(fake, draw):
 
 
 def test_published_bars_come_with_their_caveats(fake, draw):
-    models, sweep = [fake.Plain(name="ol_il"), fake.Plain(name="ol_it")], {"task.fillers": [12]}
+    models, sweep = [OL_IL.replace(epochs=4), OL_IT], {"task.fillers": [12]}
     grid = fake.grid(models, [FC], words, sweep=sweep)
     (axes,), legend, caption = draw(Bars(published=True), grid)
     assert tops(axes) == pytest.approx([0.5, 0.105, 0.5])
     assert "Published" in legend
     assert "sixth letter" in caption
-    assert "fillers=12 for FC" in caption
+    assert "Unlike in the paper: epochs=4 for OL/IL; fillers=12 for FC." in caption
 
 
 def test_chance_is_not_drawn_for_words(fake, draw):

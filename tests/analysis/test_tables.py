@@ -5,6 +5,7 @@ from nested_models.analysis.figures import NothingToShowError
 from nested_models.analysis.latex import escape, to_latex
 from nested_models.analysis.paper_tables import paper_tables
 from nested_models.analysis.tables import Table, differences, summary
+from nested_models.models import BERT, ROBERTA
 from nested_models.tasks import COPY_DETECTION, COPY_REVERSE, NF, SG, VOCABULARY_TASKS
 
 
@@ -75,7 +76,7 @@ def test_differences_are_paired_within_a_task_variant(fake):
 
 
 def paper_grid(fake, tasks=VOCABULARY_TASKS, **sweep):
-    models = [fake.Sized(name="bert", label="BERT"), fake.Sized(name="roberta", label="RoBERTa")]
+    models = [model.replace(size="small") for model in (BERT, ROBERTA)]
     return fake.grid(models, tasks, scores, 1, {f"task.{key}": v for key, v in sweep.items()})
 
 
