@@ -12,6 +12,10 @@ class TrainingError(RuntimeError):
     """Training ran, but gave no model that is fit to score."""
 
 
+class StoreError(RuntimeError):
+    """The store cannot be written any more, so going on would only waste work."""
+
+
 def unknown(what: str, name: str, known: Iterable[str]) -> InputError:
     """The error for a name that does not exist, with the nearest one that does."""
     names = list(dict.fromkeys(known))

@@ -1,1 +1,52 @@
-"""."""
+"""The command line. It parses, calls the library and prints."""
+
+import os
+import signal
+import sys
+from argparse import ArgumentParser
+from collections.abc import Sequence
+from typing import NoReturn
+
+from nested_models.errors import InputError, StoreError
+from nested_models.runs.experiment import Experiment
+
+
+def command_line(arguments: Sequence[str] | None = None) -> NoReturn:
+    """The `nested-models` program."""
+    from nested_models.cli.parser import program_parser
+
+    _exit_after(program_parser(), arguments)
+
+
+def main(experiment: Experiment, arguments: Sequence[str] | None = None) -> NoReturn:
+    """Run an experiment as a script, with the flags and exit status of `nested-models run`."""
+    from nested_models.cli.parser import script_parser
+    from nested_models.settings.sources import importing
+
+    if importing.get():
+        raise InputError('call main() under `if __name__ == "__main__":`')
+    _exit_after(script_parser(experiment), arguments)
+
+
+def _exit_after(parser: ArgumentParser, arguments: Sequence[str] | None) -> NoReturn:
+    """0 when all went well, 1 when a trial failed, 2 for bad usage or input."""
+    from nested_models.cli.terminal import complain
+
+    # Slurm ends a job with SIGTERM, which should leave things as Ctrl-C does.
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        options = parser.parse_args(arguments)
+        status = options.handler(options) or 0
+        sys.stdout.flush()
+    except (InputError, StoreError) as error:
+        complain(f"error: {error}")
+        status = 2 if isinstance(error, InputError) else 1
+    except KeyboardInterrupt:
+        complain("stopped. Finished trials are kept; the same command goes on from here")
+        status = 130
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = 141
+    finally:
+        signal.signal(signal.SIGTERM, before)
+    sys.exit(status)

@@ -63,7 +63,11 @@ class Attention(keras.Layer):
                 logits += ops.where(visible[:, None], 0.0, -1e9)
             return self.dropout(self.softmax(logits), training=training)
 
-        if not memory and isinstance(vectors, Factored) and vectors.basis.shape[0] < self.head_width:
+        if (
+            not memory
+            and isinstance(vectors, Factored)
+            and vectors.basis.shape[0] < self.head_width
+        ):
             return self._within_basis(vectors, weigh)
         keys, values = memory or self.remember(vectors)
         weights = weigh(ops.matmul(self._split(self.query(vectors)), ops.swapaxes(keys, -1, -2)))
@@ -81,7 +85,9 @@ class Attention(keras.Layer):
         partial = ops.tensordot(spread, pairs, axes=1)
         weights = weigh(ops.einsum("bqhs,bks->bhqk", partial, spread))
         mixed = _merge(ops.einsum("bhqk,bkr->bhqr", weights, spread))
-        joined = ops.matmul(values, ops.reshape(self.join.kernel, (self.heads, self.head_width, -1)))
+        joined = ops.matmul(
+            values, ops.reshape(self.join.kernel, (self.heads, self.head_width, -1))
+        )
         return dense(Factored(mixed, ops.reshape(joined, (mixed.shape[-1], -1)))) + self.join.bias
 
     def _split(self, vectors: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 """Dense layers and embeddings, and the trick that projects each distinct word only once."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
 import keras
@@ -24,6 +25,10 @@ class Factored(NamedTuple):
     """[rows, width]"""
 
 
+class LookedUp(Factored):
+    """Factored with one-hot coefficients, so that any function can be applied to the basis."""
+
+
 Vectors: TypeAlias = Any
 """[batch, length, width], as a tensor or as `Factored`."""
 
@@ -32,12 +37,19 @@ def lookup(table: Tensor, ids: Tensor) -> Vectors:
     """The rows of a table, factored if the table is small enough for that to pay."""
     if table.shape[0] > _MAX_ONE_HOT:
         return ops.take(table, ids, axis=0)
-    return Factored(ops.one_hot(ids, table.shape[0]), table)
+    return LookedUp(ops.one_hot(ids, table.shape[0]), table)
 
 
 def dense(vectors: Vectors) -> Tensor:
     """The vectors as a plain tensor."""
     return _product(*vectors) if isinstance(vectors, Factored) else vectors
+
+
+def each_vector(function: Callable[[Tensor], Tensor], vectors: Vectors) -> Vectors:
+    """A function of each vector. Looked-up ones are computed once for each row of their table."""
+    if isinstance(vectors, LookedUp):
+        return LookedUp(vectors.coefficients, function(vectors.basis))
+    return function(dense(vectors))
 
 
 def with_positions(vectors: Vectors, positions: Tensor) -> Vectors:

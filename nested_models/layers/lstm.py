@@ -1,9 +1,12 @@
 """An unrolled LSTM with the weights, gate order and initialisers of `keras.layers.LSTM`."""
 
+from functools import partial
+from typing import Any
+
 import keras
 from keras import ops
 
-from nested_models.layers.dense import Dense, Factored, Tensor, Vectors
+from nested_models.layers.dense import Dense, LookedUp, Tensor, Vectors, each_vector
 
 State = tuple[Tensor, Tensor]
 """(h, c), each [batch, units]."""
@@ -20,34 +23,45 @@ class LSTM(keras.Layer):
 
     def call(
         self, vectors: Vectors, state: State | None = None, present: Tensor | None = None
-    ) -> tuple[Tensor, State]:
+    ) -> tuple[Tensor, Any]:
         """Every h, and the last state. Where `present` is False the state is carried unchanged."""
-        projected = self.projection.factored(vectors)
-        if isinstance(projected, Factored):
-            steps = ops.unstack(projected.coefficients, axis=1)
-            drives = [ops.matmul(step, projected.basis) for step in steps]
+        projected = each_vector(self.projection, vectors)
+        if isinstance(projected, LookedUp):
+            words = ops.unstack(projected.coefficients, axis=1)
+            drives = [ops.matmul(word, projected.basis) for word in words]
         else:
             drives = ops.unstack(projected, axis=1)
-        outputs = []
+
+        outputs, feedback = [], self._feedback(state)
         for place, drive in enumerate(drives):
-            h, c = self._advance(drive, state)
-            if present is not None:
-                before, keep = state or (0.0, 0.0), present[:, place, None]
-                h, c = ops.where(keep, h, before[0]), ops.where(keep, c, before[1])
-            state = h, c
-            outputs.append(h)
-        return ops.stack(outputs, axis=1), (h, c)
+            keep = None if present is None else present[:, place, None]
+            if state is None and isinstance(projected, LookedUp):
+                state, feedback = self._first_step(words[0], projected.basis, keep)
+            else:
+                new, old = _cell(drive + feedback, state), state or (0.0, 0.0)
+                h, c = new if keep is None else map(partial(ops.where, keep), new, old)
+                state, feedback = (h, c), self._feedback((h, c))
+            outputs.append(state[0])
+        return ops.stack(outputs, axis=1), state
 
     def step(self, vector: Tensor, state: State) -> State:
         """The state after one more input, [batch, inputs]."""
-        return self._advance(self.projection(vector), state)
+        return _cell(self.projection(vector) + self._feedback(state), state)
 
-    def _advance(self, drive: Tensor, state: State | None) -> State:
-        # A state of zeros adds nothing, so the first step needs no recurrent product.
-        if state is not None:
-            drive += ops.matmul(state[0], self.recurrent)
-        i, f, g, o = ops.split(drive, 4, axis=-1)
-        c = ops.sigmoid(i) * ops.tanh(g)
-        if state is not None:
-            c += ops.sigmoid(f) * state[1]
-        return ops.sigmoid(o) * ops.tanh(c), c
+    def _first_step(self, word: Tensor, table: Tensor, keep: Tensor) -> tuple[State, Tensor]:
+        """From a state of zeros all depends on the word alone, so each word is computed once."""
+        word = word if keep is None else ops.where(keep, word, 0.0)
+        rows = _cell(table, None)
+        h, c, feedback = (ops.matmul(word, part) for part in (*rows, self._feedback(rows)))
+        return (h, c), feedback
+
+    def _feedback(self, state: State | None) -> Tensor:
+        return 0.0 if state is None else ops.matmul(state[0], self.recurrent)
+
+
+def _cell(gates: Tensor, state: State | None) -> State:
+    i, f, g, o = ops.split(gates, 4, axis=-1)
+    c = ops.sigmoid(i) * ops.tanh(g)
+    if state is not None:
+        c += ops.sigmoid(f) * state[1]
+    return ops.sigmoid(o) * ops.tanh(c), c

@@ -57,7 +57,7 @@ class TransformerBlock(keras.Layer):
         bias: Tensor | None = None,
         training: bool = False,
     ) -> Tensor:
-        """`cached` replaces self-attention's keys and values; `source` has the encoder's, and mask."""
+        """`cached` replaces self-attention's keys and values; `source` is the encoder's side."""
         update = self.attention(vectors, cached, visible=visible, bias=bias, training=training)
         hidden = self.attention_norm(dense(vectors) + self.dropout(update, training=training))
         if source is not None:

@@ -1,7 +1,7 @@
 """What all models share that read one token at a time: their inputs, answers and storage.
 
-    one sequence   START a b c STOP
-    a pair         START a b c STOP a b c STOP      with `separators` stops in the middle
+one sequence   START a b c STOP
+a pair         START a b c STOP a b c STOP      with `separators` stops in the middle
 """
 
 from collections.abc import Sequence

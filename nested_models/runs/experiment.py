@@ -45,7 +45,7 @@ class Experiment:
                 raise InputError(f"{role}s must be a list of {kind.__name__} instances")
             if not parts:
                 raise InputError(f"an experiment needs at least one {role}")
-        self._check_sweep()
+        check_sweep(self.sweep, self.models, self.tasks)
         size = len(self.models) * len(self.tasks) * prod(map(len, self.sweep.values()))
         if size * len(self.seed_list) > MAX_TRIALS:
             raise InputError(f"an experiment can hold at most {MAX_TRIALS:,} trials")
@@ -58,7 +58,8 @@ class Experiment:
 
     def trials(self) -> list[Trial]:
         """The grid, each trial once, with the seeds of a cell side by side."""
-        models, tasks = self._swept("model", self.models), self._swept("task", self.tasks)
+        models = variants("model", self.models, self.sweep)
+        tasks = variants("task", self.tasks, self.sweep)
         seeds = dict.fromkeys(map(int, self.seed_list))
         return [Trial(*cell) for cell in product(models, tasks, seeds)]
 
@@ -66,24 +67,28 @@ class Experiment:
         """This experiment with more keys swept, or with other values for its own."""
         return replace(self, sweep={**self.sweep, **sweep})
 
-    def _swept(self, role: str, parts: Iterable[Part]) -> list[Part]:
-        variants = []
-        for part in parts:
-            keys = [key for key in part.flat() if f"{role}.{key}" in self.sweep]
-            for values in product(*(self.sweep[f"{role}.{key}"] for key in keys)):
-                try:
-                    variant = part.replace(dict(zip(keys, values, strict=True))) if keys else part
-                except InputError as error:
-                    raise InputError(f"{role} {part.name}: {error}") from None
-                if variant not in variants:
-                    variants.append(variant)
-        return variants
 
-    def _check_sweep(self) -> None:
-        known = [f"model.{key}" for model in self.models for key in model.flat()]
-        known += [f"task.{key}" for task in self.tasks for key in task.flat()]
-        for key, values in self.sweep.items():
-            if key not in known:
-                raise unknown("setting", key, known)
-            if isinstance(values, str) or not isinstance(values, Sequence) or not values:
-                raise InputError(f"{key}: a sweep takes a list of at least one value")
+def variants(role: str, parts: Iterable[Part], sweep: Mapping[str, Sequence[Any]]) -> list[Part]:
+    """Each model or task at every point of the sweep that applies to it."""
+    found = []
+    for part in parts:
+        keys = [key for key in part.flat() if f"{role}.{key}" in sweep]
+        for values in product(*(sweep[f"{role}.{key}"] for key in keys)):
+            try:
+                found.append(part.replace(dict(zip(keys, values, strict=True))) if keys else part)
+            except InputError as error:
+                raise InputError(f"{role} {part.name}: {error}") from None
+    return list(dict.fromkeys(found))
+
+
+def check_sweep(
+    sweep: Mapping[str, Sequence[Any]], models: Iterable[Model], tasks: Iterable[Task]
+) -> None:
+    """Refuse a key that matches nothing."""
+    known = [f"model.{key}" for model in models for key in model.flat()]
+    known += [f"task.{key}" for task in tasks for key in task.flat()]
+    for key, values in sweep.items():
+        if key not in known:
+            raise unknown("setting", key, known)
+        if isinstance(values, str) or not isinstance(values, Sequence) or not values:
+            raise InputError(f"{key}: a sweep takes a list of at least one value")

@@ -22,6 +22,11 @@ class Trial:
         """A hash of all that decides the result."""
         return digest(self.model, self.task, self.seed, self.backend)
 
+    def known_as(self, stored_id: str) -> "Trial":
+        """This trial under the id that it was stored with, which a later revision would change."""
+        vars(self)["id"] = stored_id
+        return self
+
     def settings(self) -> dict[str, Any]:
         """Every setting by its key on the command line, such as `model.epochs`."""
         return {

@@ -85,6 +85,11 @@ class Named(Settings):
         """What figures call it."""
         return self.label or self.name
 
+    @property
+    def summary(self) -> str:
+        """What it is, in one line."""
+        return (type(self).__doc__ or "").strip().partition("\n")[0]
+
 
 class InputFile(Settings):
     """A user's file. Its contents decide a result; its name and place do not.

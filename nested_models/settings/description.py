@@ -8,9 +8,11 @@ import hashlib
 import inspect
 import json
 from collections.abc import Callable, Iterator
-from functools import reduce
+from functools import cache, reduce
 from pathlib import Path
 from typing import Any
+
+from pydantic import create_model
 
 from nested_models.errors import InputError
 from nested_models.settings.base import Settings
@@ -27,15 +29,21 @@ def describe(value: Any) -> Any:
     return _plain(value, describe)
 
 
-def rebuild(description: Any) -> Any:
-    """The inverse of `describe`. It imports the file that defines a user's class."""
+def rebuild(description: Any, inert: bool = False) -> Any:
+    """The inverse of `describe`. It imports the file that defines a user's class.
+
+    With `inert` it runs none of the user's code, which may have changed or gone. Their classes and
+    functions become stand-ins that have the same names and values, and can do nothing.
+    """
     if isinstance(description, list):
-        return tuple(rebuild(item) for item in description)
+        return tuple(rebuild(item, inert) for item in description)
     if not isinstance(description, dict):
         return description
-    if "function" in description:
-        return _resolve(description["function"])
-    fields = {field: rebuild(value) for field, value in description["settings"].items()}
+    if reference := description.get("function"):
+        return _inert_function(reference["name"]) if inert else _resolve(reference)
+    fields = {field: rebuild(value, inert) for field, value in description["settings"].items()}
+    if inert and isinstance(reference := description["type"], dict):
+        return _inert_class(reference["name"], reference["base"], tuple(fields))(**fields)
     return _resolve(description["type"])(**fields)
 
 
@@ -86,7 +94,10 @@ def _is_users_class(cls: type) -> bool:
 def _reference(definition: Any) -> Any:
     if inspect.isclass(definition) and _is_ours(definition):
         return definition.__qualname__
-    return {"name": definition.__qualname__, **source_of(definition)._asdict()}
+    reference = {"name": definition.__qualname__, **source_of(definition)._asdict()}
+    if inspect.isclass(definition):
+        reference["base"] = next(filter(_is_ours, definition.__mro__)).__qualname__
+    return reference
 
 
 def _resolve(reference: Any) -> Any:
@@ -97,6 +108,24 @@ def _resolve(reference: Any) -> Any:
         if _is_ours(cls) and cls.__qualname__ == reference:
             return cls
     raise InputError(f"this version of nested-models has no {reference}; upgrade it")
+
+
+@cache
+def _inert_class(name: str, base: str, fields: tuple[str, ...]) -> Any:
+    parent = _resolve(base)
+    added: dict[str, Any] = {f: (Any, None) for f in fields if f not in parent.model_fields}
+    cls = create_model(name, __base__=parent, __module__="inert", **added)
+    cls.__abstractmethods__ = frozenset()
+    return cls
+
+
+@cache
+def _inert_function(name: str) -> Callable[..., Any]:
+    def function(*arguments: Any) -> None:
+        raise InputError(f"{name} was not imported")
+
+    function.__name__ = function.__qualname__ = name
+    return function
 
 
 def _subclasses(cls: type) -> Iterator[type]:

@@ -27,7 +27,9 @@ class Decoder(keras.Model):
         """What stays fixed through decoding, and the first state. `blank` is a prefix of zeros."""
         return memory, blank
 
-    def step(self, previous: Tensor, position: Tensor, fixed: Any, state: Any) -> tuple[Tensor, Any]:
+    def step(
+        self, previous: Tensor, position: Tensor, fixed: Any, state: Any
+    ) -> tuple[Tensor, Any]:
         """The output at one position, given the input there, and the next state."""
         here = ops.arange(state.shape[1]) == position
         here = ops.reshape(here, (1, -1) + (1,) * (len(state.shape) - 2))

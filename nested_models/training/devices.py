@@ -1,10 +1,24 @@
 """The choice of backend, threads and device. All of it happens before Keras is imported."""
 
+import ctypes
 import os
+import subprocess
+import sys
+from contextlib import suppress
+from importlib.util import find_spec
 
-from nested_models.errors import unknown
+from nested_models.errors import InputError, unknown
 
 BACKENDS = ("tensorflow", "jax")
+
+_THREAD_COUNTS = (
+    "TF_NUM_INTRAOP_THREADS",
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "PJRT_NPROC",
+)
+_OPTIONAL_TO_KERAS = ("jax", "matplotlib", "pandas", "scipy", "sklearn")
 
 
 def backend_name() -> str:
@@ -13,3 +27,68 @@ def backend_name() -> str:
     if name not in BACKENDS:
         raise unknown("KERAS_BACKEND", name, BACKENDS)
     return name
+
+
+def require_backend(name: str) -> None:
+    if find_spec(name) is None:
+        raise InputError(f"KERAS_BACKEND={name}, but {name} is not installed: pip install {name}")
+
+
+def environment(backend: str, threads: int) -> dict[str, str]:
+    """The variables for a process that trains.
+
+    The thread count is fixed, never read off the machine, since it decides the order of sums.
+    """
+    return dict.fromkeys(_THREAD_COUNTS, str(threads)) | {
+        "KERAS_BACKEND": backend,
+        "TF_NUM_INTEROP_THREADS": "1",
+        "TF_CPP_MIN_LOG_LEVEL": os.environ.get("TF_CPP_MIN_LOG_LEVEL", "2"),
+        "TF_ENABLE_ONEDNN_OPTS": "0",
+        # A GPU's memory is taken as it is needed, so that other processes can share the card.
+        "TF_FORCE_GPU_ALLOW_GROWTH": "true",
+        "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
+    }
+
+
+def import_keras(backend: str, threads: int = 1, lean: bool = False) -> None:
+    """Import Keras with these settings, unless this process already has.
+
+    `lean` hides the packages that Keras imports if it finds them, which saves 3 s and 200 MB.
+    """
+    if "keras" not in sys.modules:
+        require_backend(backend)
+        os.environ.update(environment(backend, threads))
+        optional = _OPTIONAL_TO_KERAS if backend == "tensorflow" else ("tensorflow", "sklearn")
+        hidden = [name for name in optional if lean and name not in sys.modules]
+        sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+        try:
+            __import__("keras")
+        finally:
+            for name in hidden:
+                del sys.modules[name]
+    if (running := sys.modules["keras"].backend.backend()) != backend:
+        raise InputError(f"this process has Keras on {running}; set KERAS_BACKEND={backend} first")
+
+
+def release_memory() -> None:
+    """Hand freed memory back to the system. Compiling one step leaves some 150 MB of it."""
+    with suppress(OSError, AttributeError):
+        ctypes.CDLL("libc.so.6").malloc_trim(0)
+
+
+def usable_cores() -> list[int]:
+    """The cores that this process may use, which under Slurm are those of its allocation."""
+    if hasattr(os, "sched_getaffinity"):
+        return sorted(os.sched_getaffinity(0))
+    return list(range(os.cpu_count() or 1))
+
+
+def visible_gpus() -> list[str]:
+    """The NVIDIA GPUs, named as `CUDA_VISIBLE_DEVICES` takes them."""
+    if (listed := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
+        return [name.strip() for name in listed.split(",") if name.strip() not in ("", "-1")]
+    query = ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"]
+    try:
+        return subprocess.check_output(query, text=True, timeout=20).split()
+    except (OSError, subprocess.SubprocessError):
+        return []

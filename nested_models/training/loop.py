@@ -11,6 +11,7 @@ from nested_models.errors import TrainingError
 from nested_models.training import backend
 from nested_models.training.batches import Examples, subseed
 from nested_models.training.context import Context, State
+from nested_models.training.devices import release_memory
 from nested_models.training.network import Network, inference_batch_size
 from nested_models.training.recipe import Recipe
 
@@ -52,6 +53,7 @@ def train(
         trainer.end_epoch(loss, mean_loss(trainer.network, evaluation) if evaluation else inf)
         context.checkpoint(stage, trainer.state)
 
+    release_memory()
     kept = trainer.best or _values(trainer.network.variables)
     if not all(np.isfinite(value).all() for value in kept):
         raise TrainingError(f"{stage}: the weights became NaN or infinite")

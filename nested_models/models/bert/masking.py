@@ -14,4 +14,6 @@ def masked(inputs: Batch, vocabulary_size: int, rng: np.random.Generator) -> Exa
     chosen = (ids >= RESERVED) & (rng.random(ids.shape) < 0.15)
     fate, strangers = rng.random(ids.shape), rng.integers(RESERVED, vocabulary_size, ids.shape)
     source = np.select([chosen & (fate < 0.8), chosen & (fate < 0.9)], [MASK, strangers], ids)
-    return Examples(inputs | {"source": source.astype(np.int32), "target": np.where(chosen, ids, PAD)})
+    return Examples(
+        inputs | {"source": source.astype(np.int32), "target": np.where(chosen, ids, PAD)}
+    )

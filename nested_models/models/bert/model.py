@@ -29,8 +29,8 @@ class Size(NamedTuple):
 
 
 SIZES = {
-    "tiny": Size(1, 32, 2, 64, 0.1, 0.1, 3e-3, 32, 1, 1),
-    "small": Size(2, 64, 4, 128, 0.1, 0.1, 2e-3, 32, 2, 3),
+    "tiny": Size(1, 32, 2, 64, 0.1, 0.0, 3e-3, 64, 1, 1),
+    "small": Size(2, 64, 4, 128, 0.1, 0.0, 3e-3, 64, 1, 3),
     "medium": Size(4, 128, 4, 512, 0.05, 0.1, 1e-3, 32, 2, 10),
     "large": Size(4, 256, 4, 1_024, 0.02, 0.1, 3e-4, 32, 2, 10),
     "base": Size(12, 768, 12, 3_072, 0.02, 0.1, 4e-5, 16, 1, 10),
@@ -55,7 +55,10 @@ class Architecture(NamedTuple):
 
 
 class Bert(Model):
-    """`size` picks the network and its training. Each setting left at None follows it."""
+    """A Transformer encoder, trained as a masked language model and then fine-tuned.
+
+    `size` picks the network and its training. Each setting left at None follows it.
+    """
 
     label: str = "BERT"
     size: str = "small"
@@ -98,7 +101,9 @@ class Bert(Model):
     @property
     def resolved(self) -> Size:
         """The named size, with the settings that were given instead."""
-        given = {field: value for field in Size._fields if (value := getattr(self, field)) is not None}
+        given = {
+            field: value for field in Size._fields if (value := getattr(self, field)) is not None
+        }
         return SIZES[self.size]._replace(**given)
 
     def recipe(self, data: TrainingData, epochs: int) -> Recipe:
@@ -139,6 +144,8 @@ class Bert(Model):
 
 
 class Roberta(Bert):
+    """BERT without segment embeddings, and with new masks in every epoch."""
+
     label: str = "RoBERTa"
 
     architecture: ClassVar[Architecture] = Architecture(

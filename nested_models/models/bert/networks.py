@@ -80,7 +80,10 @@ class Backbone(keras.Model):
         self.transformer = Transformer(plan.size.layers, plan.block)
 
     def call(self, token_ids: Tensor, segment_ids: Tensor, training: bool = False) -> Memory:
-        vectors, present = self.embeddings(token_ids, segment_ids, training=training), token_ids != PAD
+        vectors, present = (
+            self.embeddings(token_ids, segment_ids, training=training),
+            token_ids != PAD,
+        )
         return Memory(self.transformer(vectors, present=present, training=training), present)
 
 
@@ -153,7 +156,9 @@ class BertDecoder(Decoder):
     def begin(self, memory: Memory, blank: Tensor) -> tuple[Any, Any]:
         return self.transformer.begin(memory, blank.shape[1])
 
-    def step(self, previous: Tensor, position: Tensor, fixed: Any, state: Any) -> tuple[Tensor, Any]:
+    def step(
+        self, previous: Tensor, position: Tensor, fixed: Any, state: Any
+    ) -> tuple[Tensor, Any]:
         vector = self.embeddings(previous[:, None], start=position)[:, 0]
         hidden, state = self.transformer.step(vector, position, fixed, state)
         return self.head(hidden[:, None], self.embeddings.tokens.table)[:, 0], state

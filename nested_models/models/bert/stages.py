@@ -48,7 +48,7 @@ def load(model: Bert, folder: Path, schema: Schema) -> TokenPredictor:
 def pretrain(
     model: Bert, data: TrainingData, layout: TokenLayout, seed: int, context: Context
 ) -> LanguageModel:
-    """A masked language model of the training inputs, at its best epoch on the evaluation inputs."""
+    """A masked language model of the training inputs, at its best epoch on the eval inputs."""
     inputs = layout.inputs([example.input for example in data.train])
     held_out = layout.inputs([example.input for example in data.eval])
 

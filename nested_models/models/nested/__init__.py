@@ -1,4 +1,4 @@
-"""Nested encoder-decoders: a frozen outer model spells words, and an inner one recalls sentences."""
+"""Nested encoder-decoders: a frozen outer model spells words; an inner one recalls sentences."""
 
 from nested_models.models.nested.indirection import Indirection
 from nested_models.models.nested.inner import Inner, InnerLSTM, InnerTransformer, NeuralInner

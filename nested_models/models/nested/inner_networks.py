@@ -1,6 +1,5 @@
 """The inner encoders and decoders. A decoder's inputs and outputs end in the two flags."""
 
-from collections.abc import Callable
 from typing import Any
 
 import keras
@@ -11,11 +10,11 @@ from nested_models.layers import (
     BlockShape,
     Dense,
     Embedding,
-    Factored,
     Memory,
     Tensor,
     Transformer,
     Vectors,
+    each_vector,
     with_positions,
 )
 from nested_models.models.nested.inner import InnerLSTM, InnerTransformer, Sizes
@@ -44,7 +43,9 @@ class LSTMDecoder(Decoder):
     def begin(self, memory: Any, blank: Tensor) -> tuple[Any, Any]:
         return (), memory
 
-    def step(self, previous: Tensor, position: Tensor, fixed: Any, state: Any) -> tuple[Tensor, Any]:
+    def step(
+        self, previous: Tensor, position: Tensor, fixed: Any, state: Any
+    ) -> tuple[Tensor, Any]:
         state = self.lstm.step(previous, state)
         return self.head(state[0]), state
 
@@ -68,7 +69,7 @@ class TransformerEncoder(keras.Model):
 
     def call(self, words: Vectors, present: Tensor, training: bool = False) -> Memory:
         side = self.side
-        vectors = with_positions(_each_word(side.projection, words), side.positions.table)
+        vectors = with_positions(each_vector(side.projection, words), side.positions.table)
         return Memory(side.transformer(vectors, present=present, training=training), present)
 
 
@@ -86,13 +87,15 @@ class TransformerDecoder(Decoder):
         self.to_columns = Dense(width, sizes.columns)
 
     def call(self, prefix: Vectors, memory: Memory, training: bool = False) -> Tensor:
-        vectors = with_positions(_each_word(self._read, prefix), self.side.positions.table)
+        vectors = with_positions(each_vector(self._read, prefix), self.side.positions.table)
         return self._write(self.side.transformer(vectors, memory=memory, training=training))
 
     def begin(self, memory: Memory, blank: Tensor) -> tuple[Any, Any]:
         return self.side.transformer.begin(memory, blank.shape[1])
 
-    def step(self, previous: Tensor, position: Tensor, fixed: Any, state: Any) -> tuple[Tensor, Any]:
+    def step(
+        self, previous: Tensor, position: Tensor, fixed: Any, state: Any
+    ) -> tuple[Tensor, Any]:
         vector = self._read(previous) + self.side.positions(position[None])
         output, state = self.side.transformer.step(vector, position, fixed, state)
         return self._write(output), state
@@ -105,10 +108,3 @@ class TransformerDecoder(Decoder):
         rows = ops.reshape(self.to_rows(hidden), (*leading, -1, width)) if self.to_rows else hidden
         vectors = ops.reshape(self.to_columns(rows), (*leading, -1))
         return ops.concatenate([vectors, self.flags_out(hidden)], axis=-1)
-
-
-def _each_word(function: Callable[[Tensor], Tensor], words: Vectors) -> Vectors:
-    """Apply a function to looked-up words: to the table, if they are factored."""
-    if isinstance(words, Factored):
-        return Factored(words.coefficients, function(words.basis))
-    return function(words)

@@ -23,6 +23,10 @@ class Nested(Model):
     outer: Outer
     inner: Inner
 
+    @property
+    def summary(self) -> str:
+        return f"A frozen {type(self.outer).__name__} around {type(self.inner).__name__}."
+
     def check(self, schema: Schema) -> None:
         if schema.kind != "sequence" or schema.max_pair_length:
             raise InputError(

@@ -84,4 +84,6 @@ class OuterTransformer(Outer):
             TransformerEncoder,
         )
 
-        return TransformerEncoder(self, letters, longest), TransformerDecoder(self, letters, longest)
+        return TransformerEncoder(self, letters, longest), TransformerDecoder(
+            self, letters, longest
+        )

@@ -1,4 +1,4 @@
-"""The character-level encoders and decoders. Letter ids are [batch, letters], with 0 for padding."""
+"""The character-level encoders and decoders. Letter ids are [batch, letters], and 0 pads."""
 
 from typing import Any
 
@@ -71,7 +71,9 @@ class LSTMDecoder(Decoder):
     def begin(self, memory: Tensor, blank: Tensor) -> tuple[Any, Any]:
         return (), tuple(ops.split(memory, 2, axis=-1))
 
-    def step(self, previous: Tensor, position: Tensor, fixed: Any, state: Any) -> tuple[Tensor, Any]:
+    def step(
+        self, previous: Tensor, position: Tensor, fixed: Any, state: Any
+    ) -> tuple[Tensor, Any]:
         state = self.lstm.step(dense(self.letters(previous)), state)
         return self.logits(state[0]), state
 
@@ -113,7 +115,9 @@ class TransformerDecoder(Decoder):
     def begin(self, memory: Tensor, blank: Tensor) -> tuple[Any, Any]:
         return self.transformer.begin(self._rows(memory), blank.shape[1])
 
-    def step(self, previous: Tensor, position: Tensor, fixed: Any, state: Any) -> tuple[Tensor, Any]:
+    def step(
+        self, previous: Tensor, position: Tensor, fixed: Any, state: Any
+    ) -> tuple[Tensor, Any]:
         vector = dense(self.letters(previous)) + self.positions(position[None])
         output, state = self.transformer.step(vector, position, fixed, state)
         return self.logits(output), state

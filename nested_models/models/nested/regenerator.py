@@ -71,14 +71,18 @@ class Regenerator(TrainedInner):
         seed: int,
         context: Context,
     ) -> Self:
-        network = InnerNetwork.create(subseed(seed, "inner"), settings, _sizes(data.schema, vectors))
+        network = InnerNetwork.create(
+            subseed(seed, "inner"), settings, _sizes(data.schema, vectors)
+        )
         self = cls(network, data.schema, vectors)
         examples = self.examples(data.train)
         train(network, examples, settings.recipe(data), seed=seed, context=context, stage="inner")
         return self
 
     @classmethod
-    def load(cls, settings: NeuralInner, folder: Path, schema: Schema, vectors: WordVectors) -> Self:
+    def load(
+        cls, settings: NeuralInner, folder: Path, schema: Schema, vectors: WordVectors
+    ) -> Self:
         return cls(InnerNetwork.restore(folder, settings, _sizes(schema, vectors)), schema, vectors)
 
     def save(self, folder: Path) -> None:

@@ -21,7 +21,7 @@ MAX_REORDERED_ROLES = 5
 
 
 class Request(NamedTuple):
-    """An input with its roles spelled out, for the models that are told them. Roles count from 0."""
+    """An input with its roles spelled out, from 0, for the models that are told them."""
 
     bindings: Sequence[tuple[int, str]]
     """Each role with its filler, in the order given."""
@@ -40,7 +40,9 @@ def markers(form: Form, roles: int) -> Tokens:
     return ()
 
 
-def examples(form: Form, words: Tokens, withheld: Collection[int], rng: Random) -> Iterator[Example]:
+def examples(
+    form: Form, words: Tokens, withheld: Collection[int], rng: Random
+) -> Iterator[Example]:
     """The examples of one sentence. `withheld` holds the roles whose fillers training withheld."""
     roles = range(len(words))
 

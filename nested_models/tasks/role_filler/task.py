@@ -81,7 +81,9 @@ class RoleFiller(Task):
 
     def generate(self, rng: np.random.Generator) -> Data:
         chance = Random(int(rng.integers(2**63)))
-        words = read_words(self.filler_words.unchanged()) if self.filler_words else corpus("pretest")
+        words = (
+            read_words(self.filler_words.unchanged()) if self.filler_words else corpus("pretest")
+        )
         if len(words) < self.fillers:
             raise InputError(f"{self.filler_words}: {len(words)} words for {self.fillers} fillers")
         fillers = chance.sample(words, self.fillers)
@@ -153,7 +155,12 @@ class RoleFiller(Task):
         return {feature for sentence in train for feature in self.features(sentence)}
 
     def _examples(
-        self, train: list[Tokens], test: list[Tokens], words: Tokens, breaches: list[str], rng: Random
+        self,
+        train: list[Tokens],
+        test: list[Tokens],
+        words: Tokens,
+        breaches: list[str],
+        rng: Random,
     ) -> Data:
         roles = max(map(len, train + test))
         markers, known = forms.markers(self.form, roles), self._known(train)

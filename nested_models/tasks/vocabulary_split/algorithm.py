@@ -111,7 +111,9 @@ class VocabularySplit(Task):
         test_length = self.test_max_length or self.max_length
         return Data.of(
             train=self._split(train, self.train_size, v1 + vs, v2 + vs, self.mix, self.max_length),
-            eval=self._split(evaluation, self.eval_size, v1 + vs, v2 + vs, self.mix, self.max_length),
+            eval=self._split(
+                evaluation, self.eval_size, v1 + vs, v2 + vs, self.mix, self.max_length
+            ),
             test=self._split(test, self.test_size, v1, v2, 1.0, test_length),
             symbols=tuple(sorted(v1 + v2 + vs)),
             markers=self.markers,

@@ -1,0 +1,3 @@
+from nested_models.cli import command_line
+
+command_line()

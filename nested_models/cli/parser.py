@@ -1,0 +1,138 @@
+"""The commands and their flags."""
+
+import re
+from argparse import SUPPRESS, Action, ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, NoReturn
+
+from nested_models.cli import commands, files
+from nested_models.cli.running import run_command
+from nested_models.errors import InputError, unknown
+from nested_models.runs.experiment import MAX_SEED, MAX_TRIALS, Experiment
+
+
+class _Parser(ArgumentParser):
+    """Its errors are one line, with the nearest valid name."""
+
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message} (see {self.prog} --help)")
+
+    def _check_value(self, action: Action, value: Any) -> None:
+        if action.choices is not None and value not in action.choices:
+            raise unknown(action.dest, value, action.choices)
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        options, extra = super().parse_known_args(args, namespace)
+        if flags := [word for word in extra if word.startswith("--")]:
+            raise unknown("flag", flags[0].partition("=")[0], self._option_string_actions)
+        return options, extra
+
+
+def program_parser() -> ArgumentParser:
+    parser = _Parser(
+        prog="nested-models",
+        description="Does a neural network bind variables, or has it memorised its symbols?",
+        epilog="Start with: nested-models run quickstart",
+    )
+    choices = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+
+    def command(name: str, handler: Callable[[Namespace], int | None], text: str) -> ArgumentParser:
+        sub = choices.add_parser(name, help=text, description=text, allow_abbrev=False)
+        sub.set_defaults(handler=handler)
+        return sub
+
+    sub = command("list", commands.list_, "show the experiments, models and tasks")
+    sub.add_argument("name", nargs="?", metavar="NAME", help="a model or task: show its settings")
+
+    sub = command("run", run_command, "train and score the missing trials, and write the report")
+    sub.add_argument("experiment", nargs="?", metavar="EXPERIMENT", help="a name, or FILE.py")
+    _add_run_flags(sub)
+
+    sub = command("report", commands.report_, "write reports from the store, without training")
+    sub.add_argument("experiment", nargs="?", metavar="EXPERIMENT", help="default: all that ran")
+    _add_out(sub)
+
+    sub = command("predict", commands.predict, "ask a trained model")
+    sub.add_argument("trial", metavar="TRIAL", help="a folder, an id, or ol_il/nf/0")
+    sub.add_argument("texts", nargs="+", metavar="TEXT", help="'tom ate figs', or 'a b | b a'")
+    _add_out(sub)
+
+    sub = command("data", commands.data, "export a task's examples as JSON Lines")
+    sub.add_argument("task", metavar="TASK")
+    sub.add_argument("--seed", type=_seed, default=0, metavar="N")
+    _add_data_flags(sub)
+    sub.add_argument("--out", type=Path, required=True, metavar="DIR")
+
+    sub = command("score", lambda o: files.score(o.test, o.predictions), "score any predictions")
+    sub.add_argument("test", type=Path, metavar="TEST.jsonl")
+    sub.add_argument("predictions", type=Path, metavar="PREDICTIONS")
+
+    sub = command("check", lambda o: files.check(o.files), "show how files are read")
+    sub.add_argument("files", type=Path, nargs="+", metavar="FILE")
+    return parser
+
+
+def script_parser(experiment: Experiment) -> ArgumentParser:
+    parser = _Parser(description=experiment.question.replace("%", "%%") or None, allow_abbrev=False)
+    parser.set_defaults(handler=run_command, experiment=experiment)
+    _add_run_flags(parser)
+    return parser
+
+
+def _add_run_flags(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--models", nargs="+", action="extend", metavar="M", help="as `list` names them")
+    add("--tasks", nargs="+", action="extend", metavar="T")
+    add("--seeds", type=_seeds, metavar="N|A-B", help="3 is 0, 1 and 2; 5-7 is 5, 6 and 7")
+    _add_data_flags(parser)
+    add("--pretrain-words", metavar="FILE", help="words on which outer models pretrain")
+    _add_out(parser)
+    add("--workers", type=int, metavar="N", help="processes; default: one a core, or one a GPU")
+    add("--threads", type=int, default=1, metavar="N", help="for each trial; default: 1")
+    add("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
+    add("--shard", type=_shard, metavar="I/N", help="run part I of N, counted from 0")
+    add("--dry-run", action="store_true", help="check and list the trials, but train nothing")
+    add("--checkpoint-seconds", type=float, default=30, help=SUPPRESS)
+
+
+def _add_data_flags(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "--set",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE[,VALUE…]",
+        help="change a setting, as model.epochs=400, or sweep it, as task.mix=0,0.1",
+    )
+    add("--filler-words", metavar="FILE", help="words from which role-filler tasks draw")
+    add("--train", metavar="FILE", help="your own examples, or sentences for a role-filler task")
+    add("--eval", metavar="FILE")
+    add("--test", metavar="FILE")
+
+
+def _add_out(parser: ArgumentParser) -> None:
+    parser.add_argument("--out", default="runs", metavar="DIR", help="the store; default: runs")
+
+
+def _seed(text: str) -> int:
+    if not text.isdecimal() or len(text) > 10 or int(text) > MAX_SEED:
+        raise ArgumentTypeError(f"{text!r} is not a seed from 0 to {MAX_SEED}")
+    return int(text)
+
+
+def _seeds(text: str) -> Sequence[int]:
+    if not (match := re.fullmatch(r"(\d+)(?:-(\d+))?", text)):
+        raise ArgumentTypeError(f"{text!r} is neither a count, as 3, nor a range, as 5-7")
+    first, last = match.groups()
+    seeds = range(_seed(first), _seed(last) + 1) if last else range(_seed(first))
+    if not 0 < len(seeds) <= MAX_TRIALS:
+        raise ArgumentTypeError(f"{text!r} must name 1 to {MAX_TRIALS:,} seeds")
+    return seeds
+
+
+def _shard(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"(\d{1,9})/(\d{1,9})", text)
+    if not match or int(match[1]) >= int(match[2]):
+        raise ArgumentTypeError(f"{text!r} is not I/N with I from 0 to N − 1")
+    return int(match[1]), int(match[2])

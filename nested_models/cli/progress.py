@@ -1,0 +1,68 @@
+"""Progress bars on a terminal, and a line for each trial that ends, in a log too."""
+
+import sys
+from collections.abc import Sequence
+from datetime import timedelta
+from time import monotonic
+from typing import Any
+
+from nested_models.cli import terminal
+from nested_models.runs.record import Record
+from nested_models.runs.runner import Failure, Observer
+from nested_models.runs.trial import Trial
+
+
+class ProgressDisplay(Observer):
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self._bars: Any = None
+        self._stages: dict[tuple[Trial, str], int] = {}
+        self._total = self._ended = 0
+        self._started = monotonic()
+
+    def warn(self, message: str) -> None:
+        terminal.warn(message)
+
+    def planned(self, pending: Sequence[Trial], finished: int) -> None:
+        terminal.say(f"{self.name}: {len(pending)} trials to run, {finished} already finished")
+        self._total, self._started = len(pending), monotonic()
+        if pending and sys.stdout.isatty():
+            from rich import progress
+
+            self._bars = progress.Progress(
+                progress.TextColumn("{task.description}", markup=False),
+                progress.BarColumn(),
+                progress.TaskProgressColumn(),
+                progress.TimeRemainingColumn(),
+                speed_estimate_period=3_600,
+                transient=True,
+            )
+            self._overall = self._bars.add_task(self.name, total=self._total)
+            self._bars.start()
+
+    def advanced(self, stages: dict[Trial, tuple[str, float]]) -> None:
+        if not self._bars:
+            return
+        current = {(trial, stage): done for trial, (stage, done) in list(stages.items())[:16]}
+        for key in self._stages.keys() - current.keys():
+            self._bars.remove_task(self._stages.pop(key))
+        for (trial, stage), done in current.items():
+            if (trial, stage) not in self._stages:
+                text = terminal.plain(f"  {trial}: {stage.replace('_', ' ')}", sys.stdout)
+                self._stages[trial, stage] = self._bars.add_task(text, total=1, completed=done)
+            self._bars.update(self._stages[trial, stage], completed=done)
+        self._bars.update(self._overall, completed=self._ended)
+
+    def ended(self, trial: Trial, outcome: Record | Failure) -> None:
+        self._ended += 1
+        head = f"[{self._ended}/{self._total}] {trial}"
+        if isinstance(outcome, Failure):
+            terminal.complain(f"{head} failed: {outcome.error}")
+            return
+        left = (monotonic() - self._started) / self._ended * (self._total - self._ended)
+        rest = f", about {timedelta(seconds=round(left))} left" if left else ""
+        terminal.say(f"{head}: {outcome.seconds:.0f} s on {outcome.device} ({trial.backend}){rest}")
+
+    def close(self) -> None:
+        if self._bars:
+            self._bars.stop()

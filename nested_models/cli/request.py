@@ -1,0 +1,106 @@
+"""Turns the flags of `run` and `data` into an experiment, and the trials of it to run."""
+
+import re
+import sys
+from argparse import Namespace
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from nested_models.cli import catalogue
+from nested_models.errors import InputError
+from nested_models.models import MODELS, Model
+from nested_models.runs.experiment import Experiment
+from nested_models.runs.trial import Trial
+from nested_models.settings import InputFile
+from nested_models.tasks import TASKS, Task
+from nested_models.tasks.files import FileTask
+
+
+def requested(options: Namespace) -> tuple[Experiment, list[Trial]]:
+    """The experiment to report, and those of its trials that this command is to run."""
+    experiment, is_ready_made = _experiment(options)
+    changed = experiment.with_sweep(sweep_of(options, experiment.models, experiment.tasks))
+    if options.seeds is not None:
+        changed = replace(changed, seeds=options.seeds)
+    trials = changed.trials()
+    if is_ready_made:
+        for role, names in (("model", options.models), ("task", options.tasks)):
+            if names:
+                parts = getattr(experiment, f"{role}s")
+                picked = catalogue.pick(f"{role} of {experiment.name}:", names, parts)
+                trials = [t for t in trials if getattr(t, role).name in {p.name for p in picked}]
+        changed = _to_report(experiment, changed, options)
+    if options.shard:
+        trials = trials[options.shard[0] :: options.shard[1]]
+    return changed, trials
+
+
+def sweep_of(
+    options: Namespace, models: Sequence[Model], tasks: Sequence[Task]
+) -> dict[str, list[Any]]:
+    """The values of `--set` and of the flags that name files, by key."""
+    sweep: dict[str, list[Any]] = {}
+    for assignment in options.set:
+        key, equals, values = (part.strip() for part in assignment.partition("="))
+        if not equals or not all(value.strip() for value in values.split(",")):
+            raise InputError(f"--set {assignment}: write KEY=VALUE, as model.epochs=400")
+        key = re.sub(r"^model\.inner\.", "model.", key)
+        sweep[key] = [None if v.strip().lower() == "none" else v.strip() for v in values.split(",")]
+
+    keys = {f"model.{key}" for model in models for key in model.flat()}
+    keys |= {f"task.{key}" for task in tasks for key in task.flat()}
+    flags = {
+        "pretrain_words": ("model.outer.pretrain_words", "a nested model"),
+        "filler_words": ("task.filler_words", "a role-filler task"),
+    }
+    if not all(isinstance(task, FileTask) for task in tasks):
+        flags |= {split: (f"task.{split}", "a role-filler task") for split in ("train", "test")}
+        flags["eval"] = ("task.eval", "your own examples, so leave out --tasks")
+    for flag, (key, user) in flags.items():
+        if path := getattr(options, flag, None):
+            if key not in keys:
+                raise InputError(f"--{flag.replace('_', '-')} needs {user}")
+            sweep[key] = [InputFile.at(path)]
+    return sweep
+
+
+def _experiment(options: Namespace) -> tuple[Experiment, bool]:
+    """The experiment that is named, or one made from the flags."""
+    if bool(options.train) != bool(options.test) or (options.eval and not options.train):
+        raise InputError("give both --train and --test")
+    if isinstance(options.experiment, Experiment):
+        return catalogue.with_question(options.experiment, sys.modules["__main__"]), True
+    name, own_models, own_tasks = "custom", [], []
+    if options.experiment:
+        module = catalogue.script(options.experiment)
+        if experiment := catalogue.experiment_in(module):
+            return experiment, True
+        name = re.sub(r"[^\w.-]|^[.-]", "_", Path(options.experiment).stem)
+        own_models = catalogue.defined_in(module, Model, MODELS.values())  # type: ignore[type-abstract]
+        own_tasks = catalogue.defined_in(module, Task, TASKS.values())  # type: ignore[type-abstract]
+        if not own_models and not own_tasks:
+            raise InputError(f"{options.experiment}: it defines no experiment, model or task")
+
+    known_models = MODELS | {model.name: model for model in own_models}
+    known_tasks = TASKS | {task.name: task for task in own_tasks}
+    models = catalogue.pick("model", options.models or (), known_models.values()) or own_models
+    tasks = catalogue.pick("task", options.tasks or (), known_tasks.values())
+    if options.train and not tasks:
+        tasks = [FileTask.from_paths(options.train, options.test, options.eval)]
+    if not models or not (tasks := tasks or own_tasks):
+        needed = [] if models else ["--models"]
+        needed += [] if tasks or own_tasks else ["--tasks (or --train and --test)"]
+        raise InputError(f"name an experiment, or give {' and '.join(needed)}; `list` shows them")
+    return Experiment(name, models, tasks), False
+
+
+def _to_report(original: Experiment, changed: Experiment, options: Namespace) -> Experiment:
+    """Flags that only narrow an experiment leave its report whole."""
+    seeds = sorted({*original.seed_list, *changed.seed_list})
+    cells = [{(t.model, t.task) for t in replace(e, seeds=1).trials()} for e in (original, changed)]
+    if cells[1] <= cells[0]:
+        return replace(original, seeds=seeds)
+    note = " ".join(filter(None, [original.note, *(f"With {s}." for s in options.set)]))
+    return replace(changed, seeds=seeds, note=note)

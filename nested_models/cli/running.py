@@ -1,0 +1,85 @@
+"""The `run` command."""
+
+import shlex
+import sys
+from argparse import Namespace
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import nullcontext
+from pathlib import Path
+
+from nested_models.cli import terminal
+from nested_models.cli.progress import ProgressDisplay
+from nested_models.cli.request import requested
+from nested_models.errors import InputError
+from nested_models.runs.cluster import dask_executor
+from nested_models.runs.experiment import Experiment
+from nested_models.runs.store import Store
+from nested_models.runs.trial import Trial
+from nested_models.sweep import plan, run
+from nested_models.training.devices import BACKENDS
+
+
+def run_command(options: Namespace) -> int:
+    if options.scheduler and options.workers:
+        raise InputError("--workers is for this machine; with --scheduler, the cluster has its own")
+    experiment, trials = requested(options)
+    display = ProgressDisplay(experiment.name)
+    if options.dry_run:
+        _list_trials(trials, plan(trials, Store(options.out), display))
+        return 0
+    if experiment.note:
+        terminal.say(experiment.note)
+    with dask_executor(options.scheduler) if options.scheduler else nullcontext() as executor:
+        sweep = run(
+            experiment,
+            options.out,
+            workers=options.workers,
+            threads=options.threads,
+            executor=executor,
+            only=trials,
+            checkpoint_seconds=options.checkpoint_seconds,
+            observer=display,
+            command=_command(options, experiment, trials),
+        )
+    if sweep.report:
+        terminal.show_report(sweep.report)
+    if sweep.failures:
+        terminal.complain(
+            f"{len(sweep.failures)} of {len(trials)} trials failed; the same command retries them. "
+            f"Tracebacks are in {sweep.failures[0].file.parent}"
+        )
+    return 1 if sweep.failures else 0
+
+
+def _list_trials(trials: Sequence[Trial], pending: Sequence[Trial]) -> None:
+    to_run, settings = {trial.id for trial in pending}, [trial.settings() for trial in trials]
+    values = {
+        (str(t), *item) for t, own in zip(trials, settings, strict=True) for item in own.items()
+    }
+    varying = {key for (_, key), n in Counter(value[:2] for value in values).items() if n > 1}
+    for trial, own in zip(trials, settings, strict=True):
+        swept = "".join(f"  {key}={value}" for key, value in own.items() if key in varying)
+        terminal.say(f"{trial.id}  {'to run' if trial.id in to_run else 'done  '}  {trial}{swept}")
+    terminal.say(f"{len(trials)} trials, {len(pending)} to run")
+
+
+def _command(options: Namespace, experiment: Experiment, trials: Sequence[Trial]) -> str:
+    """What repeats the report anywhere: the flags that decide trials, and not where they ran."""
+    is_script = isinstance(options.experiment, Experiment)
+    words = ["python", sys.argv[0]] if is_script else ["nested-models", "run"]
+    if options.experiment and not is_script:
+        words.append(options.experiment)
+    if trials and trials[0].backend != BACKENDS[0]:
+        words.insert(0, f"KERAS_BACKEND={trials[0].backend}")
+    if experiment.name == "custom" or Path(str(options.experiment)).suffix == ".py":
+        for flag in ("models", "tasks"):
+            words += [f"--{flag}", *names] if (names := getattr(options, flag)) else []
+    if options.seeds:
+        seeds = experiment.seed_list
+        seeds = seeds if len(seeds) == seeds[-1] - seeds[0] + 1 else options.seeds
+        words += ["--seeds", f"{seeds[0]}-{seeds[-1]}"]
+    words += [word for assignment in options.set for word in ("--set", assignment)]
+    for flag in ("pretrain-words", "filler-words", "train", "eval", "test"):
+        words += [f"--{flag}", path] if (path := getattr(options, flag.replace("-", "_"))) else []
+    return shlex.join(words + (["--threads", str(options.threads)] if options.threads > 1 else []))

@@ -1,0 +1,113 @@
+"""Checks trials, hands them to an executor and collects what comes of them."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Executor, Future
+from pathlib import Path
+from queue import Empty, SimpleQueue
+from typing import NamedTuple
+
+from nested_models.errors import InputError, StoreError
+from nested_models.runs.job import Job, Outcome, execute
+from nested_models.runs.record import Record
+from nested_models.runs.store import Store
+from nested_models.runs.trial import Trial
+from nested_models.tasks.base import Task
+
+
+class Failure(NamedTuple):
+    trial: Trial
+    error: str
+    file: Path
+    """It holds the traceback."""
+
+
+class Observer:
+    """Hears how a run goes. This one says nothing."""
+
+    def warn(self, message: str) -> None: ...
+
+    def planned(self, pending: Sequence[Trial], finished: int) -> None: ...
+
+    def advanced(self, stages: dict[Trial, tuple[str, float]]) -> None:
+        """The stage of each running trial, and the share of it that is done."""
+
+    def ended(self, trial: Trial, outcome: Record | Failure) -> None: ...
+
+    def close(self) -> None: ...
+
+
+def check(trials: Iterable[Trial]) -> Iterator[str]:
+    """Refuse what cannot work before anything trains, and yield what the user should know."""
+    by_task: dict[Task, list[Trial]] = {}
+    for trial in trials:
+        by_task.setdefault(trial.task, []).append(trial)
+    for task, own in by_task.items():
+        data = task.data(own[0].seed)
+        yield from data.warnings
+        for model in dict.fromkeys(trial.model for trial in own):
+            try:
+                model.check(data.schema)
+            except InputError as error:
+                raise InputError(f"{model.name} cannot run on {task.name}: {error}") from None
+
+
+def run_trials(
+    trials: Sequence[Trial],
+    store: Store,
+    executor: Executor,
+    observer: Observer,
+    threads: int,
+    checkpoint_seconds: float,
+) -> list[Failure]:
+    """Run each trial to its end. One that fails is recorded, and the others go on."""
+    waiting = {trial.id: trial for trial in trials}
+    futures: dict[Future[Outcome], Trial] = {}
+    done: SimpleQueue[Future[Outcome]] = SimpleQueue()
+    failures = []
+
+    def submit(trial: Trial, wait: bool) -> None:
+        root = str(store.root.absolute())
+        job = Job(trial.id, trial.describe(), root, threads, checkpoint_seconds, wait)
+        future = executor.submit(execute, job)
+        futures[future] = trial
+        future.add_done_callback(done.put)
+
+    try:
+        for trial in waiting.values():
+            submit(trial, wait=False)
+        while futures:
+            stages = store.progress()
+            observer.advanced({waiting[i]: (s, share) for i, s, share in stages if i in waiting})
+            try:
+                future = done.get(timeout=0.5)
+            except Empty:
+                continue
+            trial, outcome = futures.pop(future), _outcome(future)
+            if outcome.status == "busy":
+                submit(trial, wait=True)  # Another run has it: come back after the rest.
+                continue
+            del waiting[trial.id]
+            if record := store.record(trial.id):
+                observer.ended(trial, record)
+            else:
+                failures.append(_record_failure(trial, outcome, store))
+                observer.ended(trial, failures[-1])
+    finally:
+        for future in futures:
+            future.cancel()
+    return failures
+
+
+def _outcome(future: Future[Outcome]) -> Outcome:
+    try:
+        return future.result()
+    except StoreError:
+        raise
+    except Exception as error:
+        return Outcome.of(error)
+
+
+def _record_failure(trial: Trial, outcome: Outcome, store: Store) -> Failure:
+    error = outcome.error or f"its worker wrote to another {store.root}; share the file system"
+    details = {"trial": str(trial), "error": error, "traceback": outcome.traceback.splitlines()}
+    return Failure(trial, error, store.record_failure(trial.id, details | trial.describe()))

@@ -1,0 +1,141 @@
+"""The folder that holds finished trials. `docs/store.md` gives its format."""
+
+import json
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import Any
+from uuid import uuid4
+
+from nested_models.errors import InputError
+from nested_models.runs.folders import damage, publishing, write_json, writing
+from nested_models.runs.record import Record
+
+FORMAT = 1
+
+
+class Store:
+    """Any number of processes may share one, on one machine or over a shared file system."""
+
+    def __init__(self, root: str | Path) -> None:
+        self.root = Path(root).expanduser()
+        self._check_format()
+
+    @property
+    def exists(self) -> bool:
+        return (self.root / "store.json").is_file()
+
+    def require(self) -> "Store":
+        """This store, which must be there already."""
+        if not self.exists:
+            raise InputError(f"{self.root}: no store here; run an experiment first, or give --out")
+        return self
+
+    def prepare(self) -> None:
+        """Make the store if it is new, and make sure that it can be written."""
+        try:
+            self.root.mkdir(parents=True, exist_ok=True)
+            with TemporaryFile(dir=self.root, buffering=0) as probe:
+                probe.write(b"\0")
+        except OSError as error:
+            reason = "not a folder" if self.root.is_file() else error.strerror
+            raise InputError(f"{self.root}: cannot write a store here: {reason}") from None
+        if not self.exists:
+            write_json(self.root / "store.json", {"format": FORMAT})
+
+    def trial_folder(self, trial_id: str) -> Path:
+        return self.root / "trials" / trial_id
+
+    def report_folder(self, experiment: str) -> Path:
+        return self.root / "reports" / experiment
+
+    def checkpoint_folder(self, trial_id: str) -> Path:
+        return self.root / "checkpoints" / trial_id
+
+    def progress_file(self, trial_id: str) -> Path:
+        return self.root / "running" / f"{trial_id}.json"
+
+    def failure_file(self, trial_id: str) -> Path:
+        return self.root / "failures" / f"{trial_id}.json"
+
+    def trial_ids(self) -> list[str]:
+        return sorted(folder.name for folder in (self.root / "trials").glob("[!.]*"))
+
+    def record(self, trial_id: str, warn: Callable[[str], None] | None = None) -> Record | None:
+        """The record of a trial that is finished and whole. `warn` hears of a damaged one."""
+        folder = self.trial_folder(trial_id)
+        if not folder.exists():
+            return None
+        if not (fault := damage(folder)):
+            return read_record(folder)
+        if warn:
+            warn(f"{folder} is damaged: {fault}. `run` sets it aside and trains it again")
+        return None
+
+    def progress(self) -> Iterator[tuple[str, str, float]]:
+        """The id, stage and share done of each trial that has said how far it is."""
+        for file in (self.root / "running").glob("[!.]*.json"):
+            with suppress(OSError, ValueError):
+                yield file.stem, *json.loads(file.read_bytes())
+
+    @contextmanager
+    def lock(self, name: str, wait: bool = True) -> Iterator[bool]:
+        """Whether this process now holds the name. The system frees it if the process dies."""
+        from filelock import FileLock, Timeout
+
+        lock = FileLock(self.root / "locks" / f"{name}.lock")
+        try:
+            with writing(self.root):
+                lock.acquire(blocking=wait, poll_interval=0.2)
+        except Timeout:
+            yield False
+            return
+        try:
+            yield True
+        finally:
+            lock.release()
+
+    @contextmanager
+    def drafting(self, folder: Path) -> Iterator[Path]:
+        """A draft that becomes `folder`. A damaged folder in its way is set aside, not deleted."""
+        if folder.exists():
+            with writing(self.root):
+                (self.root / "damaged").mkdir(exist_ok=True)
+                folder.rename(self.root / "damaged" / f"{folder.name}-{uuid4().hex[:6]}")
+        draft = self.root / "drafts" / folder.name
+        with publishing(draft, folder):
+            yield draft
+
+    def record_failure(self, trial_id: str, failure: dict[str, Any]) -> Path:
+        write_json(self.failure_file(trial_id), failure)
+        self.progress_file(trial_id).unlink(missing_ok=True)
+        return self.failure_file(trial_id)
+
+    def clear_unfinished(self, trial_id: str) -> None:
+        """Remove what only mattered until the trial finished."""
+        shutil.rmtree(self.checkpoint_folder(trial_id), ignore_errors=True)
+        self.failure_file(trial_id).unlink(missing_ok=True)
+        self.progress_file(trial_id).unlink(missing_ok=True)
+
+    def _check_format(self) -> None:
+        file = self.root / "store.json"
+        try:
+            version = json.loads(file.read_bytes())["format"]
+            is_newer = version > FORMAT
+        except (FileNotFoundError, NotADirectoryError):
+            return
+        except OSError as error:
+            raise InputError(f"{file}: {error.strerror}") from None
+        except (ValueError, KeyError, TypeError):
+            raise InputError(f'{file} is damaged; it should read {{"format": {FORMAT}}}') from None
+        if is_newer:
+            raise InputError(
+                f"{self.root} has store format {version}, from a newer nested-models; this one "
+                f"reads format {FORMAT}. Upgrade, or give another --out"
+            )
+
+
+def read_record(folder: Path) -> Record:
+    return Record.model_validate_json((folder / "trial.json").read_bytes())

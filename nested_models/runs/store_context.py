@@ -1,0 +1,55 @@
+"""The context that a run gives a model: its cache, checkpoints and progress live in the store."""
+
+from collections.abc import Callable
+from pathlib import Path
+from time import monotonic
+from zipfile import BadZipFile
+
+import numpy as np
+
+from nested_models.runs.folders import damage, replacing, write_json
+from nested_models.runs.store import Store
+from nested_models.training.context import Context, State
+
+_PROGRESS_SECONDS = 0.5
+
+
+class StoreContext(Context):
+    def __init__(self, store: Store, trial_id: str, checkpoint_seconds: float) -> None:
+        super().__init__()
+        self.store, self.trial_id, self.checkpoint_seconds = store, trial_id, checkpoint_seconds
+        self._checkpointed, self._reported = monotonic(), 0.0
+
+    def pretrained(self, key: str, train: Callable[[Path], None]) -> Path:
+        """The first trial to ask trains the part, while the others wait for it."""
+        folder = self.store.root / "pretrained" / key
+        self.progress("pretrained part", 0)
+        with self.store.lock(f"pretrained-{key}"):
+            if damage(folder, thorough=True):
+                with self.store.drafting(folder) as draft:
+                    train(draft)
+        return folder
+
+    def progress(self, stage: str, done: float) -> None:
+        if monotonic() - self._reported >= _PROGRESS_SECONDS:
+            write_json(self.store.progress_file(self.trial_id), [stage, done])
+            self._reported = monotonic()
+
+    def checkpoint(self, stage: str, state: Callable[[], State]) -> None:
+        if monotonic() - self._checkpointed >= self.checkpoint_seconds:
+            with replacing(self._checkpoint_file(stage)) as scratch:
+                np.savez(scratch, allow_pickle=False, **state())
+            self._checkpointed = monotonic()
+
+    def resume(self, stage: str) -> State | None:
+        """A damaged checkpoint is passed over: the stage starts again, and ends the same."""
+        try:
+            with self._checkpoint_file(stage).open("rb") as file:
+                state = dict(np.load(file, allow_pickle=False))
+        except (OSError, ValueError, EOFError, BadZipFile):
+            return None
+        self.facts[f"{stage}_resumed"] = 1
+        return state
+
+    def _checkpoint_file(self, stage: str) -> Path:
+        return self.store.checkpoint_folder(self.trial_id) / f"{stage}.npz"

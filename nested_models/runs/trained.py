@@ -1,0 +1,99 @@
+"""A finished trial, opened for prediction and inspection."""
+
+import json
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from unicodedata import normalize
+
+from nested_models.errors import InputError, unknown
+from nested_models.models.base import Model, Predictor
+from nested_models.runs.folders import MANIFEST, damage
+from nested_models.runs.record import Record
+from nested_models.runs.store import Store, read_record
+from nested_models.settings import rebuild
+from nested_models.tasks.base import Answer, Input, Schema, Task
+from nested_models.training.devices import backend_name, import_keras
+
+
+class Trained:
+    """Its weights are read, and Keras is imported, only when `predictor` is first needed."""
+
+    def __init__(self, folder: Path) -> None:
+        if fault := damage(folder, thorough=True):
+            raise InputError(f"{folder} is damaged: {fault}. Remove it and run the trial again")
+        self.folder = folder
+        self.record = read_record(folder)
+        fields = json.loads((folder / "schema.json").read_bytes())
+        self.schema = Schema(**{name: rebuild(value) for name, value in fields.items()})
+
+    @cached_property
+    def model(self) -> Model:
+        return rebuild(self.record.model)
+
+    @cached_property
+    def task(self) -> Task:
+        return rebuild(self.record.task)
+
+    @cached_property
+    def predictor(self) -> Predictor:
+        import_keras(backend_name())
+        return self.model.load(self.folder / "model", self.schema)
+
+    def predict(self, texts: Sequence[str]) -> list[Answer]:
+        """An answer for each text: tokens between spaces, with `|` between the two of a pair."""
+        inputs = [self.parse(text) for text in ([texts] if isinstance(texts, str) else texts)]
+        self.schema.check_shape(inputs)
+        return self.predictor.predict(inputs)
+
+    def parse(self, text: str) -> Input:
+        """`abc` is three tokens, where the task has those and no such word."""
+        known = set(self.schema.tokens)
+        first, bar, second = text.partition("|") if "|" not in known else (text, "", "")
+
+        def tokens(part: str) -> tuple[str, ...]:
+            words = normalize("NFC", part).split()
+            spread = (w if w not in known and known.issuperset(w) else [w] for w in words)
+            return tuple(token for group in spread for token in group)
+
+        return Input(tokens(first), tokens(second) if bar else None)
+
+
+def load(trial: str | Path, out: str | Path = "runs") -> Trained:
+    """A finished trial by its folder, its id or the start of it, or as `ol_il/nf/0`."""
+    if any(Path(trial, name).is_file() for name in (MANIFEST, "trial.json")):
+        Store(Path(trial).absolute().parent.parent)  # Refuses a newer format.
+        return Trained(Path(trial))
+    store, name = Store(out).require(), str(trial)
+    ids = store.trial_ids()
+    if len(matches := [i for i in ids if len(name) >= 4 and i.startswith(name)]) == 1:
+        return Trained(store.trial_folder(matches[0]))
+    records = [record for trial_id in ids if (record := store.record(trial_id))]
+    found = [r for r in records if _plain(r.address) == _plain(name) or r.id in matches]
+    if not found:
+        raise unknown(f"trial in {store.root}:", name, [record.address for record in records])
+    if len(found) > 1:
+        raise InputError(f"{name} could be {len(found)} trials; give an id: {_tell_apart(found)}")
+    return Trained(store.trial_folder(found[0].id))
+
+
+def _plain(address: str) -> str:
+    """`OL/IL/NF/0` is `ol_il/nf/0`."""
+    return address.casefold().replace("/", "_")
+
+
+def _tell_apart(records: Sequence[Record]) -> str:
+    settings = [
+        {"backend": record.backend}
+        | {
+            f"{role}.{key}": str(value)
+            for role in ("model", "task")
+            for key, value in rebuild(getattr(record, role), inert=True).flat().items()
+        }
+        for record in records
+    ]
+    varying = [key for key in settings[0] if len({own.get(key) for own in settings}) > 1]
+    return "; ".join(
+        " ".join([record.id, *(f"{key}={own.get(key)}" for key in varying)])
+        for record, own in zip(records[:12], settings, strict=False)
+    )

@@ -1,0 +1,162 @@
+"""Worker processes on this machine, each with its own cores or GPU. No port is opened."""
+
+import faulthandler
+import gc
+import os
+import signal
+import sys
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from queue import SimpleQueue
+from tempfile import TemporaryDirectory
+from threading import Lock, Thread
+from time import sleep
+from typing import Any
+
+import loky
+import psutil
+
+from nested_models.runs.job import Job, Outcome
+from nested_models.training.devices import (
+    environment,
+    import_keras,
+    release_memory,
+    usable_cores,
+    visible_gpus,
+)
+
+_MB = 10**6
+_WORKER_MB = 1_500
+_SPENT_MB = 950
+"""A worker above this is replaced before it compiles another kind of trial."""
+_GROWTH_MB = 200
+"""So is one that has grown by this much over trials of one kind."""
+
+
+def default_workers(threads: int) -> int:
+    """One for each GPU; else one for each `threads` cores, as far as memory allows."""
+    if gpus := visible_gpus():
+        return len(gpus)
+    memory = psutil.virtual_memory().available // _MB
+    memory = min(memory, int(os.environ.get("SLURM_MEM_PER_NODE") or 0) or memory)
+    return max(1, min(loky.cpu_count() // threads, memory // _WORKER_MB))
+
+
+class Workers(ThreadPoolExecutor):
+    """Runs jobs in processes. Each has an executor of its own, so that a crash ends only one."""
+
+    def __init__(self, count: int, threads: int, backend: str) -> None:
+        super().__init__(count)
+        self._logs = TemporaryDirectory(prefix="nested-models-")
+        cores, gpus = usable_cores(), visible_gpus()
+        self._slots = []
+        for number in range(count):
+            variables = environment(backend, threads)
+            if gpus:
+                variables["CUDA_VISIBLE_DEVICES"] = gpus[number % len(gpus)]
+            own = cores[number::count] if count * threads <= len(cores) else cores
+            self._slots.append(_Slot(variables, own, Path(self._logs.name, f"{number}.log")))
+        self._free: SimpleQueue[_Slot] = SimpleQueue()
+        for slot in self._slots:
+            self._free.put(slot)
+
+    def submit(self, function: Callable[[Job], Outcome], /, job: Job) -> Future[Outcome]:  # type: ignore[override]
+        return super().submit(self._in_free_slot, function, job)
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = True) -> None:
+        """End every worker at once. What they had not finished is left to the next run."""
+        super().shutdown(wait=False, cancel_futures=True)
+        for slot in self._slots:
+            slot.close()
+        super().shutdown()
+        self._logs.cleanup()
+
+    def _in_free_slot(self, function: Callable[[Job], Outcome], job: Job) -> Outcome:
+        slot = self._free.get()
+        try:
+            return slot.run(function, job)
+        finally:
+            self._free.put(slot)
+
+
+class _Slot:
+    """One worker, which is replaced when it dies or has grown: a backend never frees its code."""
+
+    def __init__(self, variables: dict[str, str], cores: list[int], log: Path) -> None:
+        self._variables, self._cores, self._log = variables, cores, log
+        self._executor: Any = None
+        self._lock, self._closed = Lock(), False
+        self._kind: object = None
+        self._first_mb = self._last_mb = 0
+
+    def run(self, function: Callable[[Job], Outcome], job: Job) -> Outcome:
+        kind = job.trial["model"], job.trial["task"]["type"]
+        with self._lock:
+            if self._closed:
+                return Outcome("busy")
+            if self._last_mb > (self._first_mb + _GROWTH_MB if kind == self._kind else _SPENT_MB):
+                self._stop()
+            is_first = self._executor is None or kind != self._kind
+            self._executor = self._executor or loky.ProcessPoolExecutor(
+                max_workers=1,
+                env=self._variables,
+                initializer=_set_up,
+                initargs=(os.getpid(), self._cores, self._log),
+            )
+            future = self._executor.submit(_measured, function, job)
+        try:
+            outcome, self._last_mb = future.result()
+        except loky.BrokenProcessPool as error:
+            with self._lock:
+                self._stop()
+            last_words = (
+                self._log.read_text(errors="replace")[-5_000:] if self._log.exists() else ""
+            )
+            reason = "its worker died: it crashed, was killed or ran out of memory"
+            return Outcome("failed", reason, f"{error}\n{last_words}")
+        if is_first:
+            self._kind, self._first_mb = kind, self._last_mb
+        return outcome
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            self._stop()
+
+    def _stop(self) -> None:
+        if self._executor:
+            self._executor.shutdown(kill_workers=True)
+        self._executor, self._last_mb = None, 0
+
+
+def _set_up(parent: int, cores: list[int], log: Path) -> None:
+    """The first thing that a worker does."""
+    Thread(target=_end_with, args=(parent,), daemon=True).start()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, cores)
+    # Python's warnings still reach the terminal. The backend's chatter goes to a log, which is
+    # shown if the worker dies.
+    sys.stderr = os.fdopen(os.dup(2), "w", buffering=1)
+    with log.open("w") as file:
+        os.dup2(file.fileno(), 2)
+    faulthandler.enable(2)
+
+
+def _end_with(parent: int) -> None:
+    with suppress(psutil.Error):
+        process = psutil.Process(parent)
+        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+            sleep(0.5)
+    os._exit(1)
+
+
+def _measured(function: Callable[[Job], Outcome], job: Job) -> tuple[Outcome, int]:
+    """A job's outcome, and the memory that its worker holds afterwards."""
+    import_keras(job.trial["backend"], job.threads, lean=True)
+    outcome = function(job)
+    gc.collect()
+    release_memory()
+    return outcome, psutil.Process().memory_info().rss // _MB

@@ -1,0 +1,121 @@
+"""Runs an experiment and reports on it: the two calls that the command line is built on."""
+
+from __future__ import annotations
+
+import shlex
+import sys
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from nested_models.errors import InputError
+from nested_models.runs.experiment import Experiment
+from nested_models.runs.folders import writing
+from nested_models.runs.result import Result
+from nested_models.runs.runner import Failure, Observer, check, run_trials
+from nested_models.runs.saved import SavedExperiment
+from nested_models.runs.store import Store
+from nested_models.runs.trial import Trial
+from nested_models.settings.sources import importing
+from nested_models.training.devices import require_backend
+
+if TYPE_CHECKING:
+    from nested_models.analysis.report import Report
+
+MAX_WORKERS = 1_024
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """What an experiment has come to."""
+
+    results: list[Result]
+    """Every finished trial, whichever run finished it."""
+    failures: list[Failure]
+    report: Report | None
+    """None while no trial is finished."""
+
+
+def run(
+    experiment: Experiment,
+    out: str | Path = "runs",
+    *,
+    workers: int | None = None,
+    threads: int = 1,
+    executor: Executor | None = None,
+    only: Sequence[Trial] | None = None,
+    checkpoint_seconds: float = 30,
+    observer: Observer | None = None,
+    command: str | None = None,
+) -> Sweep:
+    """Run the trials that the store at `out` lacks, and write the experiment's report.
+
+    They run on `executor`, or else in `workers` processes of this machine, on `threads` threads
+    each. `only` narrows them to some of `experiment.trials()`. `command` is what the report gives
+    as the way to repeat it.
+    """
+    if importing.get():
+        raise InputError('start the run under `if __name__ == "__main__":`')
+    for name, count in (("workers", workers), ("threads", threads)):
+        if count is not None and not 1 <= count <= MAX_WORKERS:
+            raise InputError(f"{name}={count}: give a number from 1 to {MAX_WORKERS:,}")
+    store, observer, trials = Store(out), observer or Observer(), experiment.trials()
+    chosen = trials if only is None else only
+    pending = plan(chosen, store, observer)
+    saved = SavedExperiment(experiment, trials, command or shlex.join(["python", *sys.argv]))
+    store.prepare()
+    saved.save(store)
+
+    failures = []
+    with ExitStack() as stack:
+        stack.callback(observer.close)
+        observer.planned(pending, len({trial.id for trial in chosen}) - len(pending))
+        if pending:
+            executor = executor or stack.enter_context(_local_workers(workers, threads, pending))
+            failures = run_trials(pending, store, executor, observer, threads, checkpoint_seconds)
+    return _conclude(saved, store, failures, Observer())
+
+
+def plan(trials: Sequence[Trial], store: Store, observer: Observer) -> list[Trial]:
+    """The trials that are still to run, once they are known to be possible."""
+    distinct = {trial.id: trial for trial in reversed(trials)}
+    pending = [t for t in trials if distinct[t.id] is t and not store.record(t.id, observer.warn)]
+    warn_once = cache(observer.warn)
+    for warning in check(pending):
+        warn_once(warning)
+    if pending:
+        require_backend(pending[0].backend)
+    return pending
+
+
+def report(name: str, out: str | Path = "runs", *, observer: Observer | None = None) -> Sweep:
+    """Write the report of an experiment as it last ran in this store, without training."""
+    store = Store(out).require()
+    return _conclude(SavedExperiment.load(store, name), store, [], observer or Observer())
+
+
+def _local_workers(workers: int | None, threads: int, pending: Sequence[Trial]) -> Executor:
+    from nested_models.runs.workers import Workers, default_workers
+
+    count = min(workers or default_workers(threads), len(pending))
+    return Workers(count, threads, pending[0].backend)
+
+
+def _conclude(
+    saved: SavedExperiment, store: Store, failures: list[Failure], observer: Observer
+) -> Sweep:
+    from nested_models.analysis.report import write_report
+
+    # One report at a time, so that the last to be written has seen every trial that ended before.
+    with store.lock(f"report-{saved.experiment.name}"):
+        records = ((trial, store.record(trial.id, observer.warn)) for trial in saved.trials)
+        results = [Result(trial, record) for trial, record in records if record]
+        if not results:
+            return Sweep([], failures, None)
+        with writing(folder := store.report_folder(saved.experiment.name)):
+            written = write_report(saved.experiment, results, folder, saved.command)
+    return Sweep(results, failures, written)
