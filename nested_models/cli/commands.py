@@ -60,7 +60,8 @@ def predict(options: Namespace) -> None:
         texts = [" ".join(texts)]
     trained.schema.check_shape([trained.parse(text) for text in texts])
     with terminal.backend_silenced():
-        import_keras(backend_name(), lean=True)
+        if trained.model.uses_keras:
+            import_keras(backend_name(), lean=True)
         answers = trained.predict(texts)
     for answer in answers:
         terminal.say(answer if isinstance(answer, str) else " ".join(answer))

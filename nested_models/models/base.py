@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
+from typing import ClassVar
 
 from nested_models.settings import Named
 from nested_models.tasks.base import Answer, Input, Schema, TrainingData
@@ -23,6 +24,9 @@ class Predictor(ABC):
 
 class Model(Named):
     """Settings that, given training data and a seed, yield a `Predictor`."""
+
+    uses_keras: ClassVar[bool] = True
+    """False spares workers the import."""
 
     def check(self, schema: Schema) -> None:
         """Raise `InputError`, with the reason, if this model cannot serve such a task."""

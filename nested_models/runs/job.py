@@ -24,7 +24,7 @@ from nested_models.runs.store_context import StoreContext
 from nested_models.runs.trial import Trial
 from nested_models.tasks.base import Answer, Example
 from nested_models.tasks.files import example_to_json
-from nested_models.training.devices import import_keras
+from nested_models.training.devices import configure, import_keras
 
 _MISTAKES = 10
 _one_at_a_time = Lock()
@@ -41,6 +41,8 @@ class Job(NamedTuple):
     checkpoint_seconds: float
     wait: bool = False
     """Whether to wait for another run that has this trial in hand."""
+    own_process: bool = False
+    """Whether the process does nothing but run jobs."""
 
 
 class Outcome(NamedTuple):
@@ -74,13 +76,16 @@ def execute(job: Job) -> Outcome:
 
 
 def _run(job: Job, store: Store) -> None:
-    import_keras(job.trial["backend"], job.threads)
-    from nested_models.training.backend import device
-
-    started, trial = monotonic(), Trial.rebuild(job.trial)
+    configure(job.trial["backend"], job.threads)
+    trial, device = Trial.rebuild(job.trial), "CPU"
     if trial.id != job.id:
         raise InputError("this worker gives the trial another id; install the same version on it")
-    context = StoreContext(store, job.id, job.checkpoint_seconds)
+    if trial.model.uses_keras:
+        import_keras(trial.backend, lean=job.own_process)
+        from nested_models.training import backend
+
+        device = backend.device()
+    started, context = monotonic(), StoreContext(store, job.id, job.checkpoint_seconds)
     data = trial.task.data(trial.seed)
     trial.model.check(data.schema)
     predictor = trial.model.fit(data.for_training(), trial.seed, context)
@@ -107,7 +112,7 @@ def _run(job: Job, store: Store) -> None:
         mistakes=list(islice(wrong, _MISTAKES)),
         notes=[*data.warnings, *trial.model.caveats(data.for_training())],
         facts=context.facts,
-        device=device(),
+        device=device,
         threads=job.threads,
         seconds=round(monotonic() - started, 2),
         peak_memory_mb=peak_memory_mb(),
@@ -153,4 +158,5 @@ def _versions(backend: str) -> dict[str, str]:
     versions = {"python": platform.python_version()}
     with suppress(PackageNotFoundError):
         versions["nested-models"] = version("nested-models")
-    return versions | {name: sys.modules[name].__version__ for name in ("keras", backend, "numpy")}
+    used = [name for name in ("keras", backend, "numpy") if name in sys.modules]
+    return versions | {name: sys.modules[name].__version__ for name in used}

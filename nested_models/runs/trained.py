@@ -37,7 +37,8 @@ class Trained:
 
     @cached_property
     def predictor(self) -> Predictor:
-        import_keras(backend_name())
+        if self.model.uses_keras:
+            import_keras(backend_name())
         return self.model.load(self.folder / "model", self.schema)
 
     def predict(self, texts: Sequence[str]) -> list[Answer]:

@@ -21,7 +21,6 @@ import psutil
 from nested_models.runs.job import Job, Outcome
 from nested_models.training.devices import (
     environment,
-    import_keras,
     release_memory,
     usable_cores,
     visible_gpus,
@@ -155,8 +154,7 @@ def _end_with(parent: int) -> None:
 
 def _measured(function: Callable[[Job], Outcome], job: Job) -> tuple[Outcome, int]:
     """A job's outcome, and the memory that its worker holds afterwards."""
-    import_keras(job.trial["backend"], job.threads, lean=True)
-    outcome = function(job)
+    outcome = function(job._replace(own_process=True))
     gc.collect()
     release_memory()
     return outcome, psutil.Process().memory_info().rss // _MB

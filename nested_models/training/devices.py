@@ -50,14 +50,20 @@ def environment(backend: str, threads: int) -> dict[str, str]:
     }
 
 
-def import_keras(backend: str, threads: int = 1, lean: bool = False) -> None:
-    """Import Keras with these settings, unless this process already has.
+def configure(backend: str, threads: int) -> None:
+    """Set this process up to train, unless Keras is imported and it is too late."""
+    if "keras" not in sys.modules:
+        os.environ.update(environment(backend, threads))
+
+
+def import_keras(backend: str, lean: bool = False) -> None:
+    """Import Keras on a backend, unless this process already has.
 
     `lean` hides the packages that Keras imports if it finds them, which saves 3 s and 200 MB.
     """
     if "keras" not in sys.modules:
         require_backend(backend)
-        os.environ.update(environment(backend, threads))
+        os.environ.update(environment(backend, threads=1) | dict(os.environ), KERAS_BACKEND=backend)
         optional = _OPTIONAL_TO_KERAS if backend == "tensorflow" else ("tensorflow", "sklearn")
         hidden = [name for name in optional if lean and name not in sys.modules]
         sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
