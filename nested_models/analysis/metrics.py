@@ -15,6 +15,7 @@ _TITLES = {
     "withheld_word_accuracy": "withheld-word accuracy",
     "opposite_rate": "opposite rate",
     "seen_share": "share seen in training",
+    "renaming_consistency": "renaming consistency",
 }
 _BREAKDOWN = re.compile(r".+_(length|role)_\d+")
 
