@@ -22,6 +22,7 @@ from nested_models.runs.record import Mistake, Record
 from nested_models.runs.store import Store
 from nested_models.runs.store_context import StoreContext
 from nested_models.runs.trial import Trial
+from nested_models.tasks import renaming
 from nested_models.tasks.base import Answer, Example
 from nested_models.tasks.files import example_to_json
 from nested_models.training.devices import configure, import_keras
@@ -97,6 +98,10 @@ def _run(job: Job, store: Store) -> None:
         scores[split] = trial.task.score(examples, answers[split])
         if not all(map(isfinite, scores[split].values())):
             raise TrainingError(f"a score on the {split} set is not a number")
+    inputs = [example.input for example in data.test]
+    scores["test"][renaming.METRIC] = renaming.renaming_consistency(
+        predictor.predict, inputs, answers["test"], data.schema.symbols, trial.seed
+    )
     wrong = (
         Mistake(input=str(example.input), target=_text(example.target), prediction=_text(answer))
         for example, answer in zip(data.test, answers["test"], strict=True)
