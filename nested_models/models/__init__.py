@@ -4,6 +4,7 @@ Importing this package does not import Keras; each family does so when it trains
 """
 
 from nested_models.models.base import Model, Predictor
+from nested_models.models.baselines import KerasEncoder, PlainLSTM, PlainTransformer
 from nested_models.models.bert import Bert, Roberta
 from nested_models.models.nested import (
     Indirection,
@@ -39,14 +40,30 @@ OT_IND = Nested(name="ot_ind", label="OT/IND", outer=OuterTransformer(), inner=I
 BERT = Bert()
 ROBERTA = Roberta()
 
+TRANSFORMER = PlainTransformer(name="transformer", label="Transformer")
+LSTM = PlainLSTM(name="lstm", label="LSTM")
+
 MODELS: dict[str, Model] = {
     model.name: model
-    for model in (OL_IL, OL_IL_EMBED, OL_IT, OT_IL, OT_IT, OL_IND, OT_IND, BERT, ROBERTA)
+    for model in (
+        OL_IL,
+        OL_IL_EMBED,
+        OL_IT,
+        OT_IL,
+        OT_IT,
+        OL_IND,
+        OT_IND,
+        BERT,
+        ROBERTA,
+        TRANSFORMER,
+        LSTM,
+    )
 }
 """Every preset, by its name on the command line."""
 
 __all__ = [
     "BERT",
+    "LSTM",
     "MODELS",
     "OL_IL",
     "OL_IL_EMBED",
@@ -56,16 +73,20 @@ __all__ = [
     "OT_IND",
     "OT_IT",
     "ROBERTA",
+    "TRANSFORMER",
     "Bert",
     "Indirection",
     "InnerLSTM",
     "InnerTransformer",
+    "KerasEncoder",
     "Model",
     "Nested",
     "NeuralInner",
     "Outer",
     "OuterLSTM",
     "OuterTransformer",
+    "PlainLSTM",
+    "PlainTransformer",
     "Predictor",
     "Roberta",
 ]

@@ -1,0 +1,59 @@
+"""The Transformer of Vaswani et al. (2017), but with learned positions and GELU."""
+
+from typing import Any
+
+import keras
+
+from nested_models.layers import BlockShape, Dense, Embedding, Memory, Tensor, Transformer
+from nested_models.models.baselines.model import Sizes, WithTransformerDecoder
+from nested_models.training.batches import PAD
+from nested_models.training.decoding import Decoder
+
+_DEVIATION = 0.5
+"""Of the starting token and position vectors."""
+
+
+class Stack(keras.Layer):
+    """What both sides have: token vectors, positions and blocks."""
+
+    def __init__(self, model: WithTransformerDecoder, sizes: Sizes, decoder: bool) -> None:
+        super().__init__()
+        width, heads = model.width, model.heads
+        self.tokens = Embedding(sizes.vocabulary, width, _DEVIATION)
+        self.positions = Embedding(sizes.steps if decoder else sizes.length, width, _DEVIATION)
+        shape = BlockShape(width, heads, width // heads, model.feed_forward, model.dropout)
+        self.transformer = Transformer(model.layers, shape, decoder)
+
+    def embed(self, ids: Tensor) -> Tensor:
+        return self.tokens(ids) + self.positions.table[: ids.shape[1]]
+
+
+class TransformerEncoder(keras.Model):
+    def __init__(self, model: WithTransformerDecoder, sizes: Sizes) -> None:
+        super().__init__()
+        self.stack = Stack(model, sizes, decoder=False)
+
+    def call(self, ids: Tensor, training: bool = False) -> Memory:
+        vectors, present = self.stack.embed(ids), ids != PAD
+        return Memory(self.stack.transformer(vectors, present=present, training=training), present)
+
+
+class TransformerDecoder(Decoder):
+    def __init__(self, model: WithTransformerDecoder, sizes: Sizes) -> None:
+        super().__init__()
+        self.stack = Stack(model, sizes, decoder=True)
+        self.logits = Dense(model.width, sizes.vocabulary)
+
+    def call(self, prefix: Tensor, memory: Memory, training: bool = False) -> Tensor:
+        vectors = self.stack.embed(prefix)
+        return self.logits(self.stack.transformer(vectors, memory=memory, training=training))
+
+    def begin(self, memory: Memory, blank: Tensor) -> tuple[Any, Any]:
+        return self.stack.transformer.begin(memory, blank.shape[1])
+
+    def step(
+        self, previous: Tensor, position: Tensor, fixed: Any, state: Any
+    ) -> tuple[Tensor, Any]:
+        vector = self.stack.tokens(previous) + self.stack.positions(position[None])
+        hidden, state = self.stack.transformer.step(vector, position, fixed, state)
+        return self.logits(hidden), state
