@@ -44,7 +44,7 @@ LEAST_WIDTH = 5.0
 
 Legend = list[tuple[str, Artist]]
 
-_COLOURS = (
+COLOURS = (
     *("#3f90da", "#ffa90e", "#bd1f01", "#94a4a2", "#832db6"),
     *("#a96b59", "#e76300", "#b9ac70", "#717581", "#92dadd"),
 )
@@ -74,7 +74,7 @@ def looks(grid: Grid) -> dict[Variant, Look]:
     firsts = {model.name: model for model in reversed(grid.models)}
     models = sorted(grid.models, key=lambda model: model != firsts[model.name])
     return {
-        model: Look(_COLOURS[at % 10], _MARKERS[at % len(_MARKERS)], (None, "////")[at // 10 % 2])
+        model: Look(COLOURS[at % 10], _MARKERS[at % len(_MARKERS)], (None, "////")[at // 10 % 2])
         for at, model in enumerate(models)
     }
 
