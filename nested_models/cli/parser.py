@@ -6,7 +6,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
+from nested_models.auditing import SEEDS
 from nested_models.cli import commands, files
+from nested_models.cli.audit import audit_command
 from nested_models.cli.running import run_command
 from nested_models.errors import InputError, unknown
 from nested_models.runs.experiment import MAX_SEED, MAX_TRIALS, Experiment
@@ -48,6 +50,11 @@ def program_parser() -> ArgumentParser:
     sub = command("run", run_command, "train and score the missing trials, and write the report")
     sub.add_argument("experiment", nargs="?", metavar="EXPERIMENT", help="a name, or FILE.py")
     _add_run_flags(sub)
+
+    sub = command("audit", audit_command, "run one model on the eight tasks, and judge it")
+    sub.add_argument("model", metavar="MODEL", help="a preset, FILE.py or FILE.py:NAME")
+    sub.add_argument("--dry-run", action="store_true", help="only say how long it will take")
+    _add_audit_flags(sub)
 
     sub = command("report", commands.report_, "write reports from the store, without training")
     sub.add_argument("experiment", nargs="?", metavar="EXPERIMENT", help="default: all that ran")
@@ -94,6 +101,14 @@ def _add_run_flags(parser: ArgumentParser) -> None:
     add("--shard", type=_shard, metavar="I/N", help="run part I of N, counted from 0")
     add("--dry-run", action="store_true", help="check and list the trials, but train nothing")
     add("--checkpoint-seconds", type=float, default=30, help=SUPPRESS)
+
+
+def _add_audit_flags(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--seeds", type=_seeds, default=range(SEEDS), metavar="N|A-B", help=f"default: {SEEDS}")
+    add("--set", action="append", default=[], metavar="KEY=VALUE", help="change a setting")
+    _add_out(parser)
+    add("--workers", type=int, metavar="N", help="processes; default: one a core, or one a GPU")
 
 
 def _add_data_flags(parser: ArgumentParser) -> None:
