@@ -1,0 +1,43 @@
+"""Your own inner part: a GRU reads a sentence of word vectors, and another says it back.
+
+nested-models run examples/own_inner.py --tasks sg nf
+"""
+
+import keras
+
+from nested_models.layers import Dense, Tensor, Vectors, dense
+from nested_models.models import Nested, NeuralInner, OuterLSTM
+from nested_models.models.nested.inner import Sizes
+from nested_models.training.decoding import Decoder
+
+
+class Reader(keras.Model):
+    def __init__(self, vector: int, units: int) -> None:
+        super().__init__()
+        self.gru = keras.layers.GRU(units, unroll=True, use_cudnn=False)
+        self.gru.build((None, None, vector))
+
+    def call(self, words: Vectors, present: Tensor, training: bool = False) -> Tensor:
+        return self.gru(dense(words), mask=present)
+
+
+class Writer(Decoder):
+    def __init__(self, vector: int, units: int) -> None:
+        super().__init__()
+        self.gru = keras.layers.GRU(units, return_sequences=True, unroll=True, use_cudnn=False)
+        self.gru.build((None, None, vector))
+        self.head = Dense(units, vector)
+
+    def call(self, prefix: Vectors, memory: Tensor, training: bool = False) -> Tensor:
+        return self.head(self.gru(dense(prefix), initial_state=memory))
+
+
+class InnerGRU(NeuralInner):
+    units: int = 128
+
+    def build(self, sizes: Sizes) -> tuple[keras.Model, Decoder]:
+        # The decoder's vectors end in two flags, for start and stop.
+        return Reader(sizes.vector, self.units), Writer(sizes.vector + 2, self.units)
+
+
+model = Nested(name="ol_gru", outer=OuterLSTM(), inner=InnerGRU())
