@@ -4,6 +4,12 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from nested_models.cli import command_line
+from nested_models.settings.sources import import_file
+from nested_models.training.devices import backend_name, environment
+
+os.environ.update(environment(backend_name(), threads=1))
+
 settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
 settings.load_profile("repeatable")
 
@@ -15,3 +21,21 @@ def shared_data():
     if not folder:
         pytest.skip("NESTED_MODELS_DATA does not name a folder of outside data")
     return Path(folder)
+
+
+@pytest.fixture
+def toy(tmp_path):
+    """The model of `toys.py`, with a diary of its own."""
+    return import_file(Path(__file__).with_name("toys.py")).Toy(diary=str(tmp_path / "diary"))
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs `nested-models` in this process, and gives its exit status, output and errors."""
+
+    def call(*arguments):
+        with pytest.raises(SystemExit) as ended:
+            command_line([str(argument) for argument in arguments])
+        return ended.value.code, *capsys.readouterr()
+
+    return call

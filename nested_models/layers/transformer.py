@@ -83,14 +83,19 @@ class Transformer(keras.Layer):
         vectors: Vectors,
         present: Tensor | None = None,
         memory: Memory | None = None,
+        biases: Tensor | None = None,
         training: bool = False,
     ) -> Tensor:
-        """An encoder takes `present`, [batch, length]; a decoder takes `memory`."""
+        """An encoder takes `present`, [batch, length]; a decoder takes `memory`.
+
+        `biases`, one for each block, are added to the logits of self-attention.
+        """
         length = dense(vectors).shape[1]
         visible = causal_mask(length) if present is None else present[:, None]
         sources = self._sources(memory) if memory else [None] * len(self.blocks)
-        for block, source in zip(self.blocks, sources, strict=True):
-            vectors = block(vectors, visible, source=source, training=training)
+        for number, (block, source) in enumerate(zip(self.blocks, sources, strict=True)):
+            bias = None if biases is None else biases[number]
+            vectors = block(vectors, visible, source=source, bias=bias, training=training)
         return vectors
 
     def begin(self, memory: Memory, steps: int) -> tuple[list[Tensor], list[KeysAndValues]]:

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from shutil import rmtree
+from tempfile import mkdtemp
+from weakref import finalize
 
 import numpy as np
 
@@ -21,12 +23,14 @@ class Context:
         """Learning curves, as (stage, epoch, metric, value)."""
         self.facts: dict[str, str | int | float] = {}
         """Anything worth keeping with the trial, such as the epoch that was chosen."""
-        self._scratch: TemporaryDirectory[str] | None = None
+        self._scratch: str | None = None
 
     def pretrained(self, key: str, train: Callable[[Path], None]) -> Path:
         """The folder of a shared part. If it is new, `train` fills it first."""
-        self._scratch = self._scratch or TemporaryDirectory()
-        folder = Path(self._scratch.name, key)
+        if self._scratch is None:
+            self._scratch = mkdtemp(prefix="nested-models-")
+            finalize(self, rmtree, self._scratch, ignore_errors=True)
+        folder = Path(self._scratch, key)
         if not folder.exists():
             draft = folder.with_suffix(".draft")
             draft.mkdir(exist_ok=True)
@@ -47,7 +51,3 @@ class Context:
     def resume(self, stage: str) -> State | None:
         """The state last kept for a stage, if there is one."""
         return None
-
-    def __del__(self) -> None:
-        if self._scratch:
-            self._scratch.cleanup()

@@ -26,7 +26,7 @@ class Sampler:
 
     def add(self, fixed: Mapping[int, int], patience: int = _PATIENCE) -> bool:
         """Try to add a sentence with the given fillers in the given roles."""
-        for _ in range(patience):
+        for _ in range(min(patience, 50 * len(self.fillers) ** self.roles)):
             fillers = self.rng.choices(self.fillers, k=self.roles)
             for role, filler in fixed.items():
                 fillers[role] = filler

@@ -1,0 +1,49 @@
+# Each target builds the environment that it needs in .venv, from Python 3.11 or later.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+CONSTRAINTS ?= -c constraints.txt
+PYTEST := $(BIN)/python -m pytest -n 2 --dist loadfile
+
+.PHONY: quickstart test test-all test-gpu test-reference lint bench clean
+
+quickstart: $(VENV)/with-base
+	$(BIN)/nested-models run quickstart
+
+test: lint
+	$(PYTEST) -m "not slow"
+
+# Adds the slow suites: Dask, killed sweeps, installs, the browser, notebooks and JAX.
+test-all: lint $(VENV)/with-cluster $(VENV)/with-jax $(VENV)/with-notebooks
+	$(PYTEST)
+	KERAS_BACKEND=jax $(PYTEST) tests/models/test_zoo.py tests/layers tests/training
+
+# Needs an NVIDIA GPU.
+test-gpu: $(VENV)/with-gpu
+	$(BIN)/python -m benchmarks.gpu
+
+# Compares BERT and RoBERTa with Hugging Face's. Downloads PyTorch and 1 GB of weights.
+test-reference: $(VENV)/with-dev $(VENV)/with-reference
+	$(BIN)/python -m pytest -s tests/models/reference_check.py
+
+lint: $(VENV)/with-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(VENV)/with-jax
+	$(BIN)/python -m benchmarks $(ARGS)
+
+clean:
+	rm -rf $(VENV) build dist *.egg-info
+
+$(VENV)/with-base: setup.cfg constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "needs Python 3.11 or later: make PYTHON=python3.11")'
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet $(CONSTRAINTS) -e .
+	@touch $@
+
+$(VENV)/with-%: $(VENV)/with-base
+	$(BIN)/python -m pip install --quiet $(CONSTRAINTS) -e ".[$*]"
+	@touch $@

@@ -1,0 +1,1 @@
+"""Timings of whole trials and sweeps. `docs/performance.md` gives the method."""

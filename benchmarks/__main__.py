@@ -1,0 +1,32 @@
+"""Times nested-models on this machine, which should be otherwise idle."""
+
+import subprocess
+import sys
+from argparse import ArgumentParser
+
+from benchmarks import sweeps
+from benchmarks.against_stock import against_stock
+from nested_models.training.devices import BACKENDS
+
+PARTS = {
+    "stock": against_stock,
+    "throughput": sweeps.throughput,
+    "workers": sweeps.workers,
+    "scaling": sweeps.scaling,
+    "report": sweeps.large_report,
+    "batched": lambda _: subprocess.check_call([sys.executable, "-m", "benchmarks.batched_seeds"]),
+}
+MODELS = ("ol_il", "ol_it", "ot_it", "bert")
+
+parser = ArgumentParser(prog="python -m benchmarks", description=__doc__)
+parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+parser.add_argument("--models", nargs="+", choices=MODELS, default=MODELS)
+parser.add_argument("--backends", nargs="+", choices=BACKENDS, default=BACKENDS)
+parser.add_argument("--share", type=float, default=0.04, help="of the steps to run, from 0.04 to 1")
+parser.add_argument("--parallel", type=int, default=1, help="trials to time at once, a core each")
+parser.add_argument("--out", default="runs/benchmark", help="a store for the outer models")
+options = parser.parse_args()
+if not 0.04 <= options.share <= 1:
+    parser.error("--share must be from 0.04 to 1")
+for part in options.parts:
+    PARTS[part](options)

@@ -1,0 +1,91 @@
+"""The baseline for BERT at its default size: stock layers, `fit` and `predict`."""
+
+from typing import Any
+
+import keras
+import numpy as np
+from keras import layers, ops
+
+from benchmarks.clock import Clock
+from benchmarks.stock_layers import Block, Made, Positions, copy_weights
+from nested_models.models import Bert
+from nested_models.models.bert.masking import masked
+from nested_models.models.bert.networks import LanguageModel, Plan
+from nested_models.models.tokens import TokenLayout
+from nested_models.tasks import Answer, Data
+from nested_models.training.batches import Examples, subseed
+
+
+class TiedOutput(keras.Layer):
+    def __init__(self, embedding: layers.Embedding) -> None:
+        super().__init__()
+        self.embedding = embedding
+        self.bias = self.add_weight((embedding.input_dim,), "zeros")
+
+    def call(self, hidden: Any) -> Any:
+        return ops.matmul(hidden, ops.transpose(self.embedding.embeddings)) + self.bias
+
+
+class WarmupThenLinear(keras.optimizers.schedules.LearningRateSchedule):
+    def __init__(self, peak: float, steps: int) -> None:
+        self.peak, self.steps = peak, steps
+
+    def __call__(self, step: Any) -> Any:
+        done = (ops.cast(step, "float32") + 0.5) / self.steps
+        return self.peak * ops.minimum(done / 0.06, (1 - done) / 0.94)
+
+
+def trial(
+    model: Bert, data: Data, seed: int, epoch_size: int, clock: Clock
+) -> tuple[float, dict[str, list[Answer]]]:
+    """The last epoch's loss, and the answers on each split."""
+    layout, size, made = TokenLayout(data.schema), model.resolved, Made()
+    plan = Plan(model.architecture, size, len(layout.vocabulary), layout.length)
+    inputs = {name: keras.Input((layout.length,), dtype="int32") for name in ("source", "segments")}
+    tokens = made(layers.Embedding(plan.vocabulary_size, size.width))
+    hidden = made(Positions(layout.length, size.width))(tokens(inputs["source"]))
+    hidden += made(layers.Embedding(2, size.width))(inputs["segments"])
+    hidden = made(layers.LayerNormalization(epsilon=plan.block.epsilon))(hidden)
+    visible = ops.expand_dims(ops.not_equal(inputs["source"], 0), 1)
+    for _ in range(size.layers):
+        hidden = made(Block(plan.block))(hidden, visible=visible)
+    copy_weights(LanguageModel.create(subseed(seed, "language model"), plan).backbone, made)
+
+    def fit(
+        network: keras.Model, train: Examples, held_out: Examples, stage: str, epochs: int
+    ) -> float:
+        steps = epochs * -(-epoch_size // size.batch_size)
+        rate = WarmupThenLinear(size.learning_rate, steps)
+        loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True, ignore_class=-1)
+        network.compile(keras.optimizers.Adam(rate, epsilon=1e-8, global_clipnorm=1.0), loss)
+
+        def split(examples: Examples, count: int | None = None) -> tuple[Any, np.ndarray]:
+            arrays = {name: array[:count] for name, array in examples.arrays.items()}
+            return {name: arrays[name] for name in inputs}, arrays["target"] - 1
+
+        best = keras.callbacks.EarlyStopping(patience=epochs, restore_best_weights=True)
+        tick = keras.callbacks.LambdaCallback(on_train_batch_end=lambda *_: clock.tick(stage))
+        history = network.fit(
+            *split(train, epoch_size),
+            batch_size=size.batch_size,
+            epochs=epochs,
+            validation_data=split(held_out),
+            callbacks=[best, tick],
+            verbose=0,
+        )
+        return float(history.history["loss"][-1])
+
+    rng, splits = np.random.default_rng(seed), (data.train, data.eval)
+    gaps = [masked(layout.inputs([e.input for e in s]), plan.vocabulary_size, rng) for s in splits]
+    head = layers.LayerNormalization()(layers.Dense(size.width, activation="gelu")(hidden))
+    language_model = keras.Model(inputs, TiedOutput(tokens)(head)[..., 1:])
+    fit(language_model, gaps[0], gaps[1], "language_model", size.pretrain_epochs)
+
+    pooled = layers.Dense(size.width, activation="tanh")(hidden[:, 0])
+    classifier = keras.Model(inputs, layers.Dense(len(data.schema.classes))(pooled))
+    loss = fit(classifier, *map(layout.examples, splits), "fine_tuning", model.epochs)
+    answers = {}
+    for name, examples in data.splits.items():
+        logits = classifier.predict(layout.inputs([e.input for e in examples]), 128, verbose=0)
+        answers[name] = [data.schema.classes[number] for number in logits.argmax(axis=-1)]
+    return loss, answers

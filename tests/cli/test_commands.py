@@ -1,0 +1,136 @@
+import csv
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from nested_models.cli.catalogue import experiment_files
+from nested_models.cli.parser import program_parser
+from nested_models.cli.request import requested
+
+TOYS = Path(__file__).parents[1] / "toys.py"
+
+
+@pytest.fixture(autouse=True)
+def in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("rnu", "did you mean 'run'"),
+        ("run", "give --models and --tasks"),
+        ("run figure2", "did you mean 'figure_2'"),
+        ("run figure_2 --seed 1", "did you mean '--seeds'"),
+        ("run figure_2 --models bert", "unknown model of figure_2"),
+        ("run --models ol_itt --tasks nf", "did you mean 'ol_it'"),
+        ("run --models bert --tasks copy_detect", "did you mean 'copy_detection'"),
+        ("run ol_il --set model.epoch=4", "did you mean 'model.epochs'"),
+        ("run ol_il --set task.mix=0.1", "unknown setting 'task.mix'"),
+        ("run ol_il --set model.epochs=many", "epochs=many: should be a valid integer"),
+        ("run ol_il --set model.epochs", "write KEY=VALUE"),
+        ("run ol_il --set task.train_size=600", "only 512 sentences"),
+        ("run table_2 --set model.size=smal", "did you mean 'small'"),
+        ("run table_2 --set task.mix=0.7", "mix=0.7"),
+        ("run ol_il --seeds 0", "must name 1 to"),
+        ("run ol_il --seeds 5-2", "must name 1 to"),
+        ("run figure_2 --seeds 99999", "at most 100,000 trials"),
+        ("run ol_il --shard 2/2", "not I/N"),
+        ("run ol_il --workers 0", "workers=0"),
+        ("run ol_il --filler-words gone.txt", "gone.txt: No such file"),
+        ("run ol_il --train gone.txt", "give both --train and --test"),
+        ("run gone.py", "gone.py: No such file"),
+        ("run --models ol_il --tasks copy_detection", "ol_il cannot run on copy_detection"),
+        ("report", "no store here"),
+        ("predict ol_il/nf/0 hello", "no store here"),
+        ("data nf --set task.fillers=10,12 --out d", "exports one task"),
+    ],
+)
+def test_bad_input_gets_one_line_and_status_2(cli, arguments, message):
+    status, _, errors = cli(*arguments.split())
+    assert status == 2
+    assert message in errors
+    assert len(errors.splitlines()) == 1
+    assert not list(Path().iterdir())
+
+
+def test_an_error_in_a_users_file_names_its_line(cli):
+    Path("mine.py").write_text("x = 1\nx / 0\n")
+    assert "mine.py, line 2: ZeroDivisionError" in cli("run", "mine.py")[2]
+
+
+def grid(arguments):
+    experiment, trials = requested(program_parser().parse_args(["run", *arguments.split()]))
+    return len(experiment.trials()), [str(trial) for trial in trials]
+
+
+def test_flags_narrow_what_runs_but_not_what_is_reported():
+    narrowed = grid("figure_2 --models OL/IT --tasks NF --seeds 2-3")
+    assert narrowed == (200, ["ol_it/nf/2", "ol_it/nf/3"])
+    reported, run = grid("table_2 --seeds 1 --set task.mix=0.1")
+    assert (reported, len(run)) == (96, 8)
+
+
+def test_a_key_applies_wherever_it_exists():
+    flags = "--models ol_il ol_ind --tasks nf --set model.epochs=1,2"
+    assert grid(flags) == (3, ["ol_il/nf/0", "ol_il/nf/0", "ol_ind/nf/0"])
+
+
+def toy_run(cli, toy, *flags):
+    Path("mine.py").write_text(f"{TOYS.read_text()}\nmodel = Toy(diary={toy.diary!r})\n")
+    return cli("run", "mine.py", "--tasks", "nf", *flags)
+
+
+def test_run_report_and_predict(cli, toy):
+    status, output, _ = toy_run(cli, toy, "--seeds", 2, "--set", "task.withheld=1,2")
+    assert status == 0
+    assert "on CPU" in output
+    results = Path("runs/reports/mine/results.csv")
+    first = results.read_text()
+    rows = [row for row in csv.DictReader(first.splitlines()) if row["metric"] == "word_accuracy"]
+    assert len(rows) == 8
+    assert {(r["model"], r["task"], float(r["value"])) for r in rows} == {("toy", "nf", 1)}
+    assert {row["task.withheld"] for row in rows} == {"1", "2"}
+
+    results.unlink()
+    assert cli("report")[0] == 0
+    assert results.read_text() == first
+
+    assert cli("predict", rows[0]["trial"], "tom ate", "[b]figs[/b] fell")[:2] == (
+        0,
+        "tom ate\n[b]figs[/b] fell\n",
+    )
+    assert cli("predict", f"runs/trials/{rows[0]['trial']}", "tom", "ate")[1] == "tom ate\n"
+    assert "could be 2 trials; give an id" in cli("predict", "toy/nf/0", "tom")[2]
+
+
+def test_a_failed_trial_gives_status_1(cli, toy):
+    status, _, errors = toy_run(cli, toy, "--seeds", 2, "--set", "model.fault=raise")
+    assert status == 1
+    assert "toy/nf/1 failed: ZeroDivisionError: on purpose" in errors
+
+
+def test_light_commands_never_import_keras(cli, toy):
+    toy_run(cli, toy)
+    code = """
+import sys
+from nested_models.cli import command_line
+for line in sys.argv[1:]:
+    try:
+        command_line(line.split())
+    except SystemExit as ended:
+        assert ended.code == 0, line
+    assert not {"keras", "tensorflow", "jax"} & sys.modules.keys(), line
+    assert line == "report" or not {"pandas", "matplotlib"} & sys.modules.keys(), line
+"""
+    lines = ["--help", "list", "list ol_it", "run figure_2 --dry-run", "data nf --out d", "report"]
+    ended = subprocess.run([sys.executable, "-c", code, *lines], capture_output=True, text=True)
+    assert ended.returncode == 0, ended.stderr
+    assert "200 trials, 200 to run" in ended.stdout
+
+
+def test_an_experiment_runs_as_a_script():
+    command = [sys.executable, experiment_files()["ol_it"], "--seeds", "1", "--dry-run"]
+    assert "4 trials, 4 to run" in subprocess.check_output(command, text=True)

@@ -1,0 +1,165 @@
+from string import ascii_lowercase
+
+import numpy as np
+import pytest
+
+from nested_models import InputError
+from nested_models.errors import TrainingError
+from nested_models.models import (
+    OL_IL,
+    OL_IND,
+    InnerLSTM,
+    InnerTransformer,
+    OuterLSTM,
+    OuterTransformer,
+)
+from nested_models.models.nested.inner import WordVectors
+from nested_models.models.nested.outer_networks import OuterNetwork
+from nested_models.models.nested.regenerator import InnerNetwork, Regenerator, Sizes
+from nested_models.models.nested.words import corpora_for
+from nested_models.tasks import COPY_DETECTION, COPY_REVERSE, NF, SG, Input
+from nested_models.tasks.corpora import corpus
+from nested_models.training.batches import padded, teacher_forced
+from nested_models.training.context import Context
+
+SMALL = OL_IL.replace(units=96, epochs=1_000, learning_rate=0.01, decay="cosine")
+FEW = {"train_size": 300, "eval_size": 0, "test_size": 20}
+
+
+def decoupled(network, memory, prefix):
+    """The decoder alone, a step at a time, fed the true prefix."""
+    fixed, state = network.run("decoder.begin", memory, np.zeros_like(prefix))
+    outputs = []
+    for position in range(prefix.shape[1]):
+        place = np.array(position, "int32")
+        output, state = network.run("decoder.step", prefix[:, position], place, fixed, state)
+        outputs.append(np.array(output))
+    return np.stack(outputs, axis=1)
+
+
+@pytest.mark.parametrize(
+    "outer",
+    [OuterLSTM(units=8), OuterLSTM(units=8, embedding=4), OuterTransformer(width=24)],
+    ids=["lstm", "embedded", "transformer"],
+)
+def test_a_decoupled_outer_model_equals_the_coupled_one(outer):
+    network, words = OuterNetwork.create(0, outer, 9, 4), [[4, 5, 6, 7], [8, 4]]
+    batch = {"source": padded(words, 4), **teacher_forced(words, 4)}
+    vectors = network.run("encoder", batch["source"])
+    assert vectors.shape[1] == np.prod(outer.vector_shape(4))
+    stepwise = decoupled(network, vectors, batch["prefix"])
+    np.testing.assert_allclose(stepwise, network.run("call", batch), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("inner", "shape"),
+    [
+        (InnerLSTM(units=8), (1, 24)),
+        (InnerTransformer(width=24), (1, 24)),
+        (InnerTransformer(width=8), (3, 8)),
+    ],
+    ids=["lstm", "transformer", "projected"],
+)
+def test_a_decoupled_inner_model_equals_the_coupled_one(inner, shape):
+    data, rng = SG.data(0), np.random.default_rng(0)
+    vectors = WordVectors(lambda words: rng.normal(size=(len(words), 24)), shape)
+    network = InnerNetwork.create(0, inner, Sizes(*shape, inputs=3, steps=4))
+    batch = next(Regenerator(network, data.schema, vectors).examples(data.train).in_order(5))
+    table, source = batch["vectors"], batch["source"]
+    memory = network.run("encoder", table[source, :-2], source != 0)
+    stepwise = decoupled(network, memory, table[batch["prefix"]])
+    np.testing.assert_allclose(stepwise, network.run("call", batch), atol=1e-4)
+
+
+@pytest.fixture(scope="module")
+def trained(context):
+    data = NF.data(1_000)
+    return data, SMALL.fit(data.for_training(), 1_000, context)
+
+
+def scores(data, predictor, split):
+    examples = data.splits[split]
+    return NF.score(examples, predictor.predict([example.input for example in examples]))
+
+
+def test_the_outer_model_spells_every_pretest_word(trained):
+    outer, words = trained[1].outer, corpus("pretest")
+    assert outer.decode(outer.encode(words)) == list(words)
+
+
+def test_an_inner_lstm_learns_its_sentences_but_no_novel_filler(trained):
+    assert scores(*trained, "train")["word_accuracy"] > 0.9
+    assert scores(*trained, "test")["withheld_word_accuracy"] < 0.1
+
+
+def test_what_is_decoded_is_the_inner_models_prediction(context):
+    """The published OT/IT script decodes the true vectors, so it passes untrained."""
+    data = NF.data(0)
+    untrained = SMALL.replace(epochs=0).fit(data.for_training(), 0, context)
+    assert scores(data, untrained, "train")["word_accuracy"] == 0
+
+
+def test_inner_training_leaves_the_outer_weights_unchanged(trained, context):
+    untrained = SMALL.replace(epochs=0).fit(trained[0].for_training(), 0, context)
+    pairs = zip(*(p.outer.network.get_weights() for p in (trained[1], untrained)), strict=True)
+    assert all(np.array_equal(*pair) for pair in pairs)
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (("naïve",), "'ï' is outside the alphabet"),
+        (("banana",), "at most 5 letters"),
+        (("a", "b", "c", "d"), "1 to 3 tokens"),
+    ],
+)
+def test_what_it_cannot_read_is_refused(trained, words, message):
+    with pytest.raises(InputError, match=message):
+        trained[1].predict([Input(words)])
+
+
+def test_an_outer_model_that_misses_its_bar_stops_the_trial():
+    weak = OL_IND.replace({"outer.units": 4, "outer.epochs": 1, "outer.rounds": 1})
+    with pytest.raises(TrainingError, match=r"misspells [\d,]+ of 10,000 .*outer.min_accuracy"):
+        weak.fit(NF.data(0).for_training(), 0, Context())
+
+
+def test_words_and_sentences_of_mixed_length(tmp_path):
+    (tmp_path / "words.txt").write_text("é\nèa\naéè\nè\naa\n", encoding="utf-8")
+    (tmp_path / "train.txt").write_text("é èa\naéè\nè aa é\nèa é\n", encoding="utf-8")
+    files = {"filler_words": "words.txt", "train": "train.txt", "test": "train.txt"}
+    data = SG.replace({key: tmp_path / name for key, name in files.items()}, fillers=5).data(0)
+    model = SMALL.replace({"outer.units": 24, "outer.epochs": 3}, epochs=400)
+    predictor = model.fit(data.for_training(), 1_000, Context())
+    assert predictor.predict([e.input for e in data.train]) == [e.target for e in data.train]
+
+
+def test_pretraining_never_holds_a_filler(tmp_path):
+    (tmp_path / "words.txt").write_text("\n".join(corpus("pretrain")[:50]))
+    for task in (NF, NF.replace(filler_words=tmp_path / "words.txt")):
+        schema = task.data(0).schema
+        pretrain, pretest = corpora_for(OuterLSTM(), schema)
+        assert set(schema.symbols) <= set(pretest) - set(pretrain)
+        assert set("".join(pretrain)) == set(ascii_lowercase)
+
+
+def test_pretraining_words_must_hold_the_fillers_letters(tmp_path):
+    (tmp_path / "words.txt").write_text("abc\ncab\n")
+    with pytest.raises(InputError, match=r"words.txt: no word holds the letter 'd'"):
+        OL_IL.replace({"outer.pretrain_words": tmp_path / "words.txt"}).check(NF.data(0).schema)
+
+
+def test_combinations_that_make_no_sense_are_refused():
+    with pytest.raises(InputError, match="cannot name a class"):
+        OL_IL.check(COPY_DETECTION.replace(FEW).data(0).schema)
+    with pytest.raises(InputError, match="this task has none"):
+        OL_IND.check(COPY_REVERSE.replace(FEW).data(0).schema)
+    with pytest.raises(InputError, match="4 roles need as many stripes"):
+        OL_IND.check(NF.replace(roles=4).data(0).schema)
+
+
+def test_a_larger_task_takes_no_more_steps():
+    data = COPY_REVERSE.replace(FEW).data(0).for_training()
+    assert OL_IL.inner.recipe(data).epoch_size == 200
+    assert "an epoch is 200 of 300 examples" in OL_IL.caveats(data)[0]
+    assert OL_IL.inner.recipe(SG.replace(train_size=300).data(0).for_training()).epoch_size is None

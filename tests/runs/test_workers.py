@@ -1,0 +1,44 @@
+import os
+from types import SimpleNamespace
+
+import pytest
+
+from nested_models.runs import workers
+from nested_models.runs.job import Job
+
+JOB = Job("id", {"model": "a", "task": {"type": "t"}}, "store", 1, 30)
+
+
+def in_workers(count, function, jobs):
+    with workers.Workers(count, threads=1, backend="tensorflow") as pool:
+        return [future.result() for future in [pool.submit(function, job) for job in jobs]]
+
+
+@pytest.mark.skipif(len(workers.usable_cores()) < 2, reason="needs two cores")
+def test_each_worker_has_its_own_cores_and_gpu_and_one_thread(monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3,5")
+    names = ("CUDA_VISIBLE_DEVICES", "TF_NUM_INTRAOP_THREADS", "TF_FORCE_GPU_ALLOW_GROWTH")
+
+    def look(job):
+        return [os.environ[name] for name in names], workers.usable_cores()
+
+    first, second = sorted(in_workers(workers.default_workers(1), look, [JOB, JOB]))
+    assert (first[0], second[0]) == (["3", "1", "true"], ["5", "1", "true"])
+    if hasattr(os, "sched_getaffinity"):
+        assert not set(first[1]) & set(second[1])
+
+
+def test_a_worker_that_grows_is_replaced():
+    def leak(job):
+        os.__dict__.setdefault("hoard", []).append(b"x" * 120_000_000)
+        return len(os.hoard)
+
+    assert in_workers(1, leak, [JOB] * 5) == [1, 2, 3, 1, 2]
+
+
+def test_memory_limits_the_default_number_of_workers(monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    monkeypatch.delenv("SLURM_MEM_PER_NODE", raising=False)
+    monkeypatch.setattr(workers.loky, "cpu_count", lambda: 16)
+    monkeypatch.setattr(workers.psutil, "virtual_memory", lambda: SimpleNamespace(available=8e9))
+    assert [workers.default_workers(threads) for threads in (1, 4, 32)] == [5, 4, 1]

@@ -1,0 +1,98 @@
+import keras
+import numpy as np
+import pytest
+
+from nested_models.errors import TrainingError
+from nested_models.layers import Dense, Dropout
+from nested_models.training.batches import Examples
+from nested_models.training.context import Context
+from nested_models.training.loop import mean_loss, train
+from nested_models.training.network import Classifier
+from nested_models.training.recipe import Recipe
+
+POINTS = np.random.default_rng(0).normal(size=(40, 3)).astype("float32")
+LABELS = (POINTS[:, 0] > 0).astype("int32")
+EXAMPLES = Examples({"points": POINTS, "target": LABELS + 1})
+CONTRARY = Examples({"points": POINTS, "target": 2 - LABELS})
+RECIPE = Recipe(epochs=6, batch_size=16, learning_rate=0.05, decay="linear")
+
+
+class Linear(Classifier):
+    def __init__(self, rate):
+        super().__init__()
+        self.dropout, self.logits = Dropout(rate), Dense(3, 2)
+
+    def call(self, batch, training=False):
+        return self.logits(self.dropout(batch["points"], training=training))
+
+
+def trained(seed, context=None, examples=EXAMPLES, recipe=RECIPE, **options):
+    network = Linear.create(seed, 0.2)
+    train(network, examples, recipe, seed=seed, context=context or Context(), stage="s", **options)
+    return network
+
+
+def weights(network):
+    return [weight.tolist() for weight in network.get_weights()]
+
+
+@pytest.mark.parametrize("optimizer", ["adam", "nadam"])
+def test_a_seed_repeats_whatever_the_shared_trainer_did_between(optimizer):
+    recipe = RECIPE.replace(optimizer=optimizer)
+    first, other, again = (trained(seed, recipe=recipe) for seed in (0, 1, 0))
+    assert weights(first) == weights(again) != weights(other)
+
+
+def test_steps_equal_those_of_keras_fit():
+    ours = Linear.create(0, 0.0)
+    stock = keras.Sequential([keras.Input((3,)), keras.layers.Dense(2)])
+    stock.set_weights(ours.get_weights())
+    loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
+    stock.compile(keras.optimizers.Adam(0.05), loss)
+    stock.fit(POINTS, LABELS, batch_size=40, epochs=5, verbose=0)
+    recipe = Recipe(epochs=5, batch_size=40, learning_rate=0.05)
+    train(ours, EXAMPLES, recipe, seed=0, context=Context(), stage="s")
+    for pair in zip(ours.get_weights(), stock.get_weights(), strict=True):
+        np.testing.assert_allclose(*pair, atol=1e-5)
+    # Scoring pads these 40 examples to 128, which must not count.
+    assert mean_loss(ours, EXAMPLES) == pytest.approx(float(loss(LABELS, stock(POINTS))), rel=1e-4)
+
+
+def test_the_best_epoch_is_kept():
+    context = Context()
+    network = trained(0, context, evaluation=CONTRARY)
+    losses = [value for _, _, metric, value in context.history if metric == "eval_loss"]
+    assert mean_loss(network, CONTRARY) == min(losses) < losses[-1]
+    assert context.facts["s_best_epoch"] == losses.index(min(losses)) + 1
+
+
+class Interrupted(Context):
+    """Keeps the checkpoint of the third epoch, and stops there."""
+
+    kept = None
+
+    def checkpoint(self, stage, state):
+        if self.kept is None and len(state()["losses"]) == 3:
+            self.kept = state()
+            raise KeyboardInterrupt
+
+    def resume(self, stage):
+        return self.kept
+
+
+@pytest.mark.parametrize("evaluation", [None, CONTRARY], ids=["last", "best"])
+def test_a_resumed_run_ends_exactly_as_an_undisturbed_one(evaluation):
+    context, undisturbed, epochs = Interrupted(), Context(), []
+    with pytest.raises(KeyboardInterrupt):
+        trained(0, context, evaluation=evaluation)
+    wanted = trained(0, undisturbed, evaluation=evaluation)
+    resumed = trained(0, context, lambda e: epochs.append(e) or EXAMPLES, evaluation=evaluation)
+    assert epochs == [3, 4, 5]
+    assert weights(resumed) == weights(wanted)
+    assert context.history == undisturbed.history
+
+
+def test_nan_stops_training():
+    broken = Examples({"points": POINTS * np.nan, "target": LABELS + 1})
+    with pytest.raises(TrainingError, match="the loss became nan in epoch 1"):
+        trained(0, examples=broken)
