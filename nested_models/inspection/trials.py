@@ -1,0 +1,93 @@
+"""What every inspection needs of a trial: its name, examples and stored answers."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import zip_longest
+from typing import NamedTuple
+
+from nested_models.errors import InputError
+from nested_models.runs.trained import Trained
+from nested_models.tasks.base import Data, Input
+from nested_models.training.devices import backend_name, import_keras
+
+
+class Said(NamedTuple):
+    """One word of an answer, or a class, beside the right one. None stands for no word."""
+
+    example: int
+    input: str
+    place: int
+    """From 1."""
+    target: str | None
+    answer: str | None
+    withheld: bool
+
+
+def name(trial: Trained) -> str:
+    """As `ol_il/nf/0`."""
+    return trial.record.address
+
+
+def named(trials: Sequence[Trained]) -> dict[str, Trained]:
+    """Each trial once. Those of one name, which differ in a setting, get the start of their id."""
+    if not trials or not all(isinstance(trial, Trained) for trial in trials):
+        raise InputError("give one or more trials from nested_models.load, each as an argument")
+    by_id = {trial.record.id: trial for trial in trials}
+    counts = Counter(map(name, by_id.values()))
+    return {
+        name(trial) + (f" ({trial_id[:6]})" if counts[name(trial)] > 1 else ""): trial
+        for trial_id, trial in by_id.items()
+    }
+
+
+def lacks(trial: Trained, what: str) -> InputError:
+    return InputError(f"{name(trial)} has no {what}")
+
+
+def set_up_keras() -> None:
+    """As for a prediction. It comes before the import of `networks`."""
+    import_keras(backend_name())
+
+
+def data_of(trial: Trained) -> Data:
+    """The trial's examples, drawn again from its seed."""
+    data = trial.task.data(trial.record.seed)
+    if [str(example.input) for example in data.test] != [line[0] for line in _stored(trial)]:
+        raise InputError(f"{name(trial)}: its task now gives other examples than it was run on")
+    return data
+
+
+def input_of(trial: Trained, text: str | None) -> Input:
+    """The input that a text stands for, or else the first of the test set."""
+    given = data_of(trial).test[0].input if text is None else trial.parse(text)
+    trial.schema.check_shape([given])
+    return given
+
+
+def training_tokens(data: Data) -> set[str]:
+    """Every token in the inputs and targets of the training set."""
+    parts = (part for example in data.train for part in (*example.input, example.target))
+    return {token for part in parts if isinstance(part, tuple) for token in part}
+
+
+def answers(trial: Trained) -> Iterator[Said]:
+    """The stored answers to the test set, word by word."""
+    for number, (given, target, answer, withheld) in enumerate(_stored(trial)):
+        for place, (wanted, said) in enumerate(zip_longest(target, answer)):
+            yield Said(number, given, place + 1, wanted, said, place in withheld)
+
+
+def letters_apart(first: str, second: str) -> int:
+    """The places at which two words differ, as letter accuracy counts them."""
+    return sum(a != b for a, b in zip_longest(first, second))
+
+
+def _stored(trial: Trained) -> Iterator[tuple[str, list[str], list[str], list[int]]]:
+    with (trial.folder / "predictions.jsonl").open(encoding="utf-8") as file:
+        for line in map(json.loads, file):
+            target, answer = line["target"], line["prediction"]
+            if isinstance(target, str):
+                target, answer = [target], [answer]
+            given = Input(line["input"], line.get("pair"))
+            yield str(given), target, answer, line.get("withheld", [])
