@@ -34,7 +34,8 @@ class Adapter(keras.Model):
         ids = ops.concatenate([ops.full_like(ids[:, :1], START), rest], axis=1)
         vectors = self.encoder(ids, training=training)
         if len(vectors.shape) == 2:
-            vectors, ids = vectors[:, None], ids[:, :1]
+            # Twice, which changes no result: Keras warns of a softmax over one place.
+            vectors, ids = ops.stack([vectors, vectors], axis=1), ops.repeat(ids[:, :1], 2, axis=1)
         present = ids != PAD
         return Memory(self.projection(ops.where(present[..., None], vectors, 0.0)), present)
 

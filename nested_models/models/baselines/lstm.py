@@ -22,6 +22,8 @@ class LSTMEncoder(keras.Model):
         self.dropout = Dropout(model.dropout)
         self.lstm = keras.layers.Bidirectional(_lstm(model.width // 2))
         self.lstm.build((None, None, model.width))
+        for layer in (self.lstm, self.lstm.forward_layer, self.lstm.backward_layer):
+            layer.supports_masking = True  # They obey a mask, but would warn that they do not.
 
     def call(self, ids: Tensor, training: bool = False) -> Memory:
         vectors, present = self.dropout(self.tokens(ids), training=training), ids != PAD
