@@ -61,7 +61,7 @@ def closest_filler_test(
     for name, trial in named(trials).items():
         cells[trial.model, trial.task, trial.record.backend][name] = _errors(trial, new_words)
     rows = [
-        {"trials": ", ".join(cell), "match": match, "closest_by": measure}
+        {"trials": _title(*cell), "match": match, "closest_by": measure}
         | _test([*cell.values()], match, measure)
         for cell in cells.values()
         for match in ("exact", "nearest")
@@ -84,6 +84,10 @@ def permutation_test(hits: Sequence[np.ndarray]) -> tuple[float, float, float]:
     expected = sum(square.sum() / len(square) for square in hits)
     p_value = (1 + np.sum(null >= observed - 1e-9)) / (1 + _PERMUTATIONS)
     return observed / fillers, expected / fillers, p_value
+
+
+def _title(first: str, *others: str) -> str:
+    return f"{first} and {len(others)} more" if others else first
 
 
 def _errors(trial: Trained, new_words: int) -> Errors:
@@ -162,23 +166,19 @@ _DISTANCES: dict[str, Callable[[Errors], np.ndarray]] = {
 
 
 def _draw(table: pd.DataFrame) -> Picture:
-    labels, notes = [], []
-    for row in table.itertuples():
-        first, *others = row.trials.split(", ")
-        more = f" and {len(others)} more" if others else ""
-        labels.append(f"{first}{more}\n{row.match}, by {row.closest_by}")
-        notes.append(
-            f"{row.fillers:,} fillers\np = {row.p_value:.2g}" if row.fillers else "No test"
-        )
+    rows = list(table.itertuples())
     return drawing.against_control(
-        labels,
+        [f"{row.trials}\n{row.match}, by {row.closest_by}" for row in rows],
         {"Observed": table["closest"], "Expected under the null": table["expected"]},
-        notes,
+        [
+            f"n = {row.fillers:,}\np = {row.p_value:.2g}" if row.fillers else "No test"
+            for row in rows
+        ],
         "Share of errors that match the closest trained filler",
         [
             "Exact: the answer is that filler. Nearest: by letters, the answer is nearer to it",
             "than to the other trained fillers, and than to the novel one.",
-            "Each novel filler counts once. The null deals a trial's answers out again among its",
+            "Each of n novel fillers counts once. The null deals a trial's answers out among its",
             f"novel fillers; p is one-sided, from {_PERMUTATIONS:,} such permutations.",
         ],
     )

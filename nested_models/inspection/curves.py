@@ -60,4 +60,7 @@ def _draw(table: pd.DataFrame) -> Picture:
         axes.set_ylabel(text.wrapped(", ".join(own), 1.6, 9))
         axes.grid(axis="y")
     entries: Legend = [*legend.items()]
-    return canvas.finish(figure, entries, ["Trials that share a pretrained part share its curve."])
+    caption = ["What each stage logged as it trained."]
+    if table.duplicated(list(_TYPES)).any():
+        caption.append("Curves that coincide, as those of a shared outer model do, show as one.")
+    return canvas.finish(figure, entries, caption)

@@ -38,7 +38,9 @@ def shade(
     axes.pcolormesh(shares, cmap="Blues", vmin=0, vmax=1, edgecolors="white", linewidth=0.4)
     axes.invert_yaxis()
     axes.set_yticks(np.arange(len(rows)) + 0.5, map(short, rows))
-    axes.set_xticks(np.arange(len(columns)) + 0.5, map(short, columns), rotation=90 * upright)
+    axes.set_xticks(np.arange(len(columns)) + 0.5, map(short, columns))
+    for label in axes.get_xticklabels():
+        label.set_rotation(90 if upright and len(label.get_text()) > 1 else 0)
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
     for row, line in enumerate(cells):
@@ -63,10 +65,10 @@ def against_control(
         bars.items(), (COLOURS[0], _CONTROL), (-0.19, 0.19), strict=True
     ):
         drawn = axes.barh(places + shift, shares, height=0.36, color=colour)
-        axes.bar_label(drawn, fmt="%.2f", padding=2, size=7, color=GREY)
+        axes.bar_label(drawn, fmt="%.3f", padding=2, size=7, color=GREY)
         legend.append((name, Patch(color=colour)))
     axes.set_yticks(places, [text.wrapped(label, 2.0, canvas.TEXT) for label in labels])
-    axes.set(xlim=(0, 1.09), ylim=(len(labels) - 0.5, -0.5), xlabel=axis)
+    axes.set(xlim=(0, 1.12), ylim=(len(labels) - 0.5, -0.5), xlabel=axis)
     right = axes.secondary_yaxis("right")
     right.set_ticks(places, notes, color=GREY)
     right.tick_params(length=0)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from operator import attrgetter
 from typing import Any, NamedTuple, TypeVar
 from unittest.mock import patch
@@ -50,7 +51,8 @@ def vectors(trial: Trained, words: Sequence[str]) -> np.ndarray:
     if isinstance(predictor, TokenPredictor):
         trial.schema.check_tokens([Input(tuple(words))])
         vocabulary = predictor.layout.vocabulary
-        for layer in _within(predictor.network, keras.Layer):
+        encoder = getattr(predictor.network, "encoder", predictor.network)
+        for layer in encoder._flatten_layers():
             tokens = getattr(layer, "tokens", None)
             if isinstance(tokens, Embedding) and tokens.table.shape[0] == len(vocabulary):
                 return tokens.table.numpy()[vocabulary.ids(words)]
@@ -139,14 +141,17 @@ def recording(layers: Iterable[keras.Layer]) -> Iterator[list[list[Any]]]:
 def uncompiled(network: Network) -> Iterator[None]:
     """The network runs op by op, so that the model's own way of predicting can be watched."""
 
-    def run(method: str, *arguments: Any) -> Any:
-        tensors = keras.tree.map_structure(ops.convert_to_tensor, arguments)
-        return attrgetter(method)(network)(*tensors)
-
-    with patch.dict(vars(network), run=run):
+    with patch.dict(vars(network), run=partial(run_eagerly, network)):
         yield
 
 
+def run_eagerly(network: Network, method: str, *arguments: Any) -> Any:
+    """`Network.run`, without compiling."""
+    return attrgetter(method)(network)(*keras.tree.map_structure(ops.convert_to_tensor, arguments))
+
+
 def _within(layer: keras.Layer, kind: type[Layer]) -> list[Layer]:
-    """Sublayers, in the order in which they were made."""
-    return [found for found in layer._flatten_layers() if isinstance(found, kind)]
+    """Sublayers in the order in which they were made, which Keras's own walk does not keep."""
+    if isinstance(layer, kind):
+        return [layer]
+    return list(dict.fromkeys(found for part in layer._layers for found in _within(part, kind)))

@@ -1,11 +1,11 @@
 """What every inspection needs of a trial: its name, examples and stored answers."""
 
 import json
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 from typing import NamedTuple
 
+from nested_models.analysis.frame import setting_text
 from nested_models.errors import InputError
 from nested_models.runs.trained import Trained
 from nested_models.tasks.base import Data, Input
@@ -30,15 +30,16 @@ def name(trial: Trained) -> str:
 
 
 def named(trials: Sequence[Trained]) -> dict[str, Trained]:
-    """Each trial once. Those of one name, which differ in a setting, get the start of their id."""
+    """Each trial once. Those of one name are told apart by their settings, or else their ids."""
     if not trials or not all(isinstance(trial, Trained) for trial in trials):
         raise InputError("give one or more trials from nested_models.load, each as an argument")
-    by_id = {trial.record.id: trial for trial in trials}
-    counts = Counter(map(name, by_id.values()))
-    return {
-        name(trial) + (f" ({trial_id[:6]})" if counts[name(trial)] > 1 else ""): trial
-        for trial_id, trial in by_id.items()
-    }
+    by_id, found = {trial.record.id: trial for trial in trials}, {}
+    for trial in by_id.values():
+        others = [_settings(other) for other in by_id.values() if name(other) == name(trial)]
+        own = [text for text in _settings(trial) if any(text not in other for other in others)]
+        label = " ".join([name(trial), *own])
+        found[f"{label} {trial.record.id}" if label in found else label] = trial
+    return found
 
 
 def lacks(trial: Trained, what: str) -> InputError:
@@ -81,6 +82,11 @@ def answers(trial: Trained) -> Iterator[Said]:
 def letters_apart(first: str, second: str) -> int:
     """The places at which two words differ, as letter accuracy counts them."""
     return sum(a != b for a, b in zip_longest(first, second))
+
+
+def _settings(trial: Trained) -> list[str]:
+    parts = (trial.model, trial.task)
+    return [f"{key}={setting_text(value)}" for part in parts for key, value in part.flat().items()]
 
 
 def _stored(trial: Trained) -> Iterator[tuple[str, list[str], list[str], list[int]]]:

@@ -1,0 +1,40 @@
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+NOTEBOOKS = sorted((Path(__file__).parents[2] / "notebooks").glob("*.ipynb"))
+each_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+
+
+def check_outputs(notebook):
+    outputs = [output for cell in notebook["cells"] for output in cell.get("outputs", [])]
+    assert sum("image/png" in output.get("data", {}) for output in outputs) >= 3
+    assert not [o for o in outputs if o["output_type"] == "error" or o.get("name") == "stderr"]
+
+
+@pytest.fixture(scope="module")
+def store(tmp_path_factory):
+    return tmp_path_factory.mktemp("notebook-runs")
+
+
+@each_notebook
+def test_a_notebook_reads_without_being_run(path):
+    text = path.read_text(encoding="utf-8")
+    assert path.stat().st_size < 1_000_000
+    assert not re.search(r"[ \"'(]/(home|root|tmp|work|Users)/", text)
+    check_outputs(json.loads(text))
+
+
+@pytest.mark.slow
+@each_notebook
+def test_a_notebook_runs(path, store, monkeypatch):
+    """They share a store, which starts empty."""
+    import nbformat
+    from nbclient import NotebookClient
+
+    monkeypatch.setenv("NESTED_MODELS_RUNS", str(store))
+    notebook = nbformat.read(path, as_version=4)
+    NotebookClient(notebook, timeout=900, resources={"metadata": {"path": path.parent}}).execute()
+    check_outputs(notebook)
