@@ -16,6 +16,7 @@ class Reader(keras.Model):
         super().__init__()
         self.gru = keras.layers.GRU(units, unroll=True, use_cudnn=False)
         self.gru.build((None, None, vector))
+        self.gru.supports_masking = True  # It does, but would warn that it does not.
 
     def call(self, words: Vectors, present: Tensor, training: bool = False) -> Tensor:
         return self.gru(dense(words), mask=present)
