@@ -29,8 +29,8 @@ from nested_models.training.devices import configure, import_keras
 _SHRINK = 50
 _STAGE_SECONDS = 60
 """A stage that is still training after so long ends the probe."""
-_PAUSE = 100
-"""A step that takes this many times the median was a compilation."""
+_PAUSE = 20
+"""A step that takes this many times the median, and over a second, was a compilation."""
 _INPUTS = 256
 
 
@@ -92,11 +92,11 @@ def probe(job: Job) -> Outcome:
     return Outcome("finished")
 
 
-def steady_seconds(marks: Sequence[float]) -> float:
+def _steady_seconds(marks: Sequence[float]) -> float:
     """How long a stage takes once it is compiled, from the times at which its steps ended."""
     if len(steps := np.diff(marks)) == 0:
         return 0.0
-    return fmean(steps[steps <= _PAUSE * median(steps)]) * len(marks)
+    return fmean(steps[steps <= max(_PAUSE * median(steps), 1)]) * len(marks)
 
 
 def _measure(job: Job, store: Store) -> Timing:
@@ -113,7 +113,7 @@ def _measure(job: Job, store: Store) -> Timing:
         predictor = model.fit(data.for_training(), trial.seed, watch)
     # A model that reports no progress counts as one stage, and its compilation as training.
     silent = [monotonic() - drawn - watch.pretraining]
-    *earlier, last = [steady_seconds(marks) for marks in watch.marks.values()] or silent
+    *earlier, last = [_steady_seconds(marks) for marks in watch.marks.values()] or silent
     steady = drawn - imported + sum(earlier)
     if predictor is None:  # The stage that was cut may not be the one that `epochs` counts.
         return Timing(trial=steady + last / watch.done, is_floor=True)
