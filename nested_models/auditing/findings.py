@@ -37,6 +37,8 @@ _SENTENCES = {
 }
 _HEADER = ("Task", "Verdict", "Seeds", "Train", "Test", "Chance", "Survives renaming")
 _KEY = (
+    "SG, SA, FC and NF ask for a sentence back: standard generalisation, spurious anticorrelation, "
+    "full combinatorial and novel filler.",
     "Train and Test are accuracy on a class or a whole sequence; Chance is that of a random guess.",
     f"A seed passes with a test accuracy of at least {BAR}. Otherwise it fails to generalise if "
     f"its training accuracy is at least {BAR}, and else it fails to learn, which says nothing of "
