@@ -7,7 +7,7 @@ import numpy as np
 from keras import layers, ops
 
 from benchmarks.clock import Clock
-from benchmarks.stock_layers import Block, Made, Positions, copy_weights
+from benchmarks.stock_layers import Block, Made, Positions, adam, copy_weights
 from nested_models.models import Bert
 from nested_models.models.bert.masking import masked
 from nested_models.models.bert.networks import LanguageModel, Plan
@@ -24,15 +24,6 @@ class TiedOutput(keras.Layer):
 
     def call(self, hidden: Any) -> Any:
         return ops.matmul(hidden, ops.transpose(self.embedding.embeddings)) + self.bias
-
-
-class WarmupThenLinear(keras.optimizers.schedules.LearningRateSchedule):
-    def __init__(self, peak: float, steps: int) -> None:
-        self.peak, self.steps = peak, steps
-
-    def __call__(self, step: Any) -> Any:
-        done = (ops.cast(step, "float32") + 0.5) / self.steps
-        return self.peak * ops.minimum(done / 0.06, (1 - done) / 0.94)
 
 
 def trial(
@@ -55,9 +46,8 @@ def trial(
         network: keras.Model, train: Examples, held_out: Examples, stage: str, epochs: int
     ) -> float:
         steps = epochs * -(-epoch_size // size.batch_size)
-        rate = WarmupThenLinear(size.learning_rate, steps)
         loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True, ignore_class=-1)
-        network.compile(keras.optimizers.Adam(rate, epsilon=1e-8, global_clipnorm=1.0), loss)
+        network.compile(adam(model.recipe(data.for_training(), epochs), steps), loss)
 
         def split(examples: Examples, count: int | None = None) -> tuple[Any, np.ndarray]:
             arrays = {name: array[:count] for name, array in examples.arrays.items()}

@@ -6,6 +6,7 @@ import keras
 from keras import layers, ops
 
 from nested_models.layers import BlockShape
+from nested_models.training.recipe import Recipe
 
 
 class Block(keras.Layer):
@@ -36,6 +37,22 @@ class Positions(keras.Layer):
 
     def call(self, x: Any) -> Any:
         return x + self.embedding(ops.arange(x.shape[1]))
+
+
+class WarmupThenLinear(keras.optimizers.schedules.LearningRateSchedule):
+    def __init__(self, recipe: Recipe, steps: int) -> None:
+        self.peak, self.warmup, self.steps = recipe.learning_rate, recipe.warmup, steps
+
+    def __call__(self, step: Any) -> Any:
+        done = (ops.cast(step, "float32") + 0.5) / self.steps
+        return self.peak * ops.minimum(done / self.warmup, (1 - done) / (1 - self.warmup))
+
+
+def adam(recipe: Recipe, steps: int) -> keras.Optimizer:
+    rate = WarmupThenLinear(recipe, steps) if recipe.warmup else recipe.learning_rate
+    return keras.optimizers.Adam(
+        rate, epsilon=recipe.adam_epsilon, global_clipnorm=recipe.clip_norm
+    )
 
 
 def copy_weights(ours: keras.Layer, stock: list[keras.Layer]) -> None:

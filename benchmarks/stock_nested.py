@@ -10,7 +10,7 @@ import numpy as np
 from keras import layers, ops
 
 from benchmarks.clock import Clock
-from benchmarks.stock_layers import Block, Made, Positions, copy_weights
+from benchmarks.stock_layers import Block, Made, Positions, adam, copy_weights
 from nested_models.layers import BlockShape
 from nested_models.models import InnerLSTM, OuterLSTM
 from nested_models.tasks import Answer, Data
@@ -97,7 +97,8 @@ class StockNested:
         prefix[:, 0, -2] = target[:, -1, -1] = 1
         inputs = [keras.Input(array.shape[1:]) for array in (words, prefix)]
         coupled = keras.Model(inputs, self.decoder([inputs[1], self.encoder(inputs[0])]))
-        coupled.compile(keras.optimizers.Adam(self.settings.learning_rate), _loss)
+        steps = epochs * -(-len(words) // self.settings.batch_size)
+        coupled.compile(adam(self.settings, steps), _loss)
         tick = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: clock.tick("inner"))
         history = coupled.fit(
             [words, prefix], target, self.settings.batch_size, epochs, verbose=0, callbacks=[tick]

@@ -47,7 +47,7 @@ def sweep_of(
         if not equals or not all(value.strip() for value in values.split(",")):
             raise InputError(f"--set {assignment}: write KEY=VALUE, as model.epochs=400")
         key = re.sub(r"^model\.inner\.", "model.", key)
-        sweep[key] = [None if v.strip().lower() == "none" else v.strip() for v in values.split(",")]
+        sweep[key] = [value.strip() for value in values.split(",")]
 
     keys = {f"model.{key}" for model in models for key in model.flat()}
     keys |= {f"task.{key}" for task in tasks for key in task.flat()}

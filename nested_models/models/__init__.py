@@ -6,6 +6,7 @@ Importing this package does not import Keras; each family does so when it trains
 from nested_models.models.base import Model, Predictor
 from nested_models.models.baselines import KerasEncoder, PlainLSTM, PlainTransformer
 from nested_models.models.bert import Bert, Roberta
+from nested_models.models.binder import Binder
 from nested_models.models.nested import (
     Indirection,
     InnerLSTM,
@@ -43,6 +44,8 @@ ROBERTA = Roberta()
 TRANSFORMER = PlainTransformer(name="transformer", label="Transformer")
 LSTM = PlainLSTM(name="lstm", label="LSTM")
 
+BINDER = Binder()
+
 MODELS: dict[str, Model] = {
     model.name: model
     for model in (
@@ -57,12 +60,14 @@ MODELS: dict[str, Model] = {
         ROBERTA,
         TRANSFORMER,
         LSTM,
+        BINDER,
     )
 }
 """Every preset, by its name on the command line."""
 
 __all__ = [
     "BERT",
+    "BINDER",
     "LSTM",
     "MODELS",
     "OL_IL",
@@ -75,6 +80,7 @@ __all__ = [
     "ROBERTA",
     "TRANSFORMER",
     "Bert",
+    "Binder",
     "Indirection",
     "InnerLSTM",
     "InnerTransformer",

@@ -4,7 +4,7 @@ import hashlib
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, ValidationError, field_validator, model_validator
 
@@ -53,7 +53,8 @@ class Settings(BaseModel):
         for key, value in {**(changes or {}), **fields}.items():
             field, _, rest = key.partition(".")
             if key in type(self).model_fields:
-                own[key] = value
+                may_be_none = type(None) in get_args(type(self).model_fields[key].annotation)
+                own[key] = None if may_be_none and value in ("none", "None") else value
             elif rest and isinstance(own.get(field, getattr(self, field, None)), Settings):
                 nested.setdefault(field, {})[rest] = value
             elif self.main_part:

@@ -18,6 +18,9 @@ from nested_models.errors import InputError
 from nested_models.settings.base import Settings
 from nested_models.settings.sources import Source, source_of
 
+_INERT = "inert"
+"""The module of a stand-in."""
+
 
 def describe(value: Any) -> Any:
     """JSON from which `rebuild` makes equal settings, in any process."""
@@ -60,7 +63,7 @@ def identity(value: Any) -> Any:
         sources = sorted({source_of(base).sha256 for base in cls.__mro__ if _is_users_class(base)})
         return [cls.__qualname__, cls.revision, sources, changed]
     if inspect.isfunction(value):
-        return [value.__qualname__, source_of(value).sha256]
+        return [value.__qualname__, value.__module__ == _INERT or source_of(value).sha256]
     return _plain(value, identity)
 
 
@@ -88,7 +91,7 @@ def _is_ours(definition: Any) -> bool:
 
 
 def _is_users_class(cls: type) -> bool:
-    return issubclass(cls, Settings) and not _is_ours(cls)
+    return issubclass(cls, Settings) and not _is_ours(cls) and cls.__module__ != _INERT
 
 
 def _reference(definition: Any) -> Any:
@@ -114,7 +117,7 @@ def _resolve(reference: Any) -> Any:
 def _inert_class(name: str, base: str, fields: tuple[str, ...]) -> Any:
     parent = _resolve(base)
     added: dict[str, Any] = {f: (Any, None) for f in fields if f not in parent.model_fields}
-    cls = create_model(name, __base__=parent, __module__="inert", **added)
+    cls = create_model(name, __base__=parent, __module__=_INERT, **added)
     cls.__abstractmethods__ = frozenset()
     return cls
 
@@ -125,6 +128,7 @@ def _inert_function(name: str) -> Callable[..., Any]:
         raise InputError(f"{name} was not imported")
 
     function.__name__ = function.__qualname__ = name
+    function.__module__ = _INERT
     return function
 
 

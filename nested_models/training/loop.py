@@ -45,7 +45,8 @@ def train(
             order, epoch, recipe.batch_size, recipe.epoch_size, recipe.buckets
         ):
             done = (epoch + share) / recipe.epochs
-            losses.append(trainer.step(batch, recipe.rate(done)))
+            # As a float, since kept tensors fragment the heap by megabytes a step.
+            losses.append(float(trainer.step(batch, recipe.rate(done))))
             context.progress(stage, done)
         loss = float(np.mean(losses))
         if not isfinite(loss):
@@ -67,7 +68,7 @@ def train(
 def mean_loss(network: Network, examples: Examples) -> float:
     """The loss without dropout."""
     batches = examples.in_order(inference_batch_size(len(examples)))
-    total, count = np.sum([network.run("objective", batch) for batch in batches], axis=0)
+    total, count = sum(np.array(network.run("objective", batch), float) for batch in batches)
     return float(total / max(count, 1))
 
 

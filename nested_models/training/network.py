@@ -63,7 +63,7 @@ class Network(keras.Model):
     def map(self, function: Callable[[Batch], Tensor], examples: Examples) -> np.ndarray:
         """A function's rows for all the examples, computed in batches."""
         size = inference_batch_size(len(examples))
-        parts = [ops.convert_to_numpy(function(batch)) for batch in examples.in_order(size)]
+        parts = [np.array(function(batch)) for batch in examples.in_order(size)]
         return np.concatenate(parts)[: len(examples)]
 
     def shared(self, key: Hashable, make: Callable[[], T]) -> T:

@@ -78,6 +78,12 @@ def test_a_key_applies_wherever_it_exists():
     assert grid(flags) == (3, ["ol_il/nf/0", "ol_il/nf/0", "ol_ind/nf/0"])
 
 
+def test_none_clears_a_value_unless_it_is_one():
+    flags = "run ol_it --set model.decay=none --set model.clip_norm=none"
+    inner = requested(program_parser().parse_args(flags.split()))[1][0].model.inner
+    assert (inner.decay, inner.clip_norm) == ("none", None)
+
+
 def toy_run(cli, toy, *flags):
     Path("mine.py").write_text(f"{TOYS.read_text()}\nmodel = Toy(diary={toy.diary!r})\n")
     return cli("run", "mine.py", "--tasks", "nf", *flags)

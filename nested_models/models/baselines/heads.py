@@ -60,5 +60,6 @@ def load(model: Baseline, folder: Path, schema: Schema) -> TokenPredictor:
 
 
 def _design(layout: TokenLayout) -> tuple[type[Network], Sizes]:
-    sizes = Sizes(len(layout.vocabulary), layout.length, layout.steps, len(layout.schema.classes))
+    classes, markers = len(layout.schema.classes), len(layout.schema.markers)
+    sizes = Sizes(len(layout.vocabulary), layout.length, layout.steps, classes, markers)
     return PooledClassifier if sizes.classes else SequenceToSequence, sizes

@@ -33,6 +33,8 @@ class Sizes(NamedTuple):
     steps: int
     """The most steps that the decoder takes."""
     classes: int
+    markers: int
+    """They take the first ids after the reserved ones."""
 
 
 class Baseline(Model, Recipe):
@@ -66,12 +68,12 @@ class Baseline(Model, Recipe):
         return self.replace(buckets=min(self.buckets, worthwhile))
 
     def caveats(self, data: TrainingData) -> list[str]:
-        caveats = unseen_outputs(data)
+        return unseen_outputs(data) + self.budget_caveats(data)
+
+    def budget_caveats(self, data: TrainingData) -> list[str]:
         if self.epoch_size and (shown := self.epochs * self.epoch_size) < len(data.train):
-            caveats.append(
-                f"training meets {shown:,} of {len(data.train):,} examples (model.epochs)"
-            )
-        return caveats
+            return [f"training meets {shown:,} of {len(data.train):,} examples (model.epochs)"]
+        return []
 
     def fit(self, data: TrainingData, seed: int, context: Context) -> Predictor:
         from nested_models.models.baselines.heads import fit

@@ -131,6 +131,11 @@ class InnerTransformer(NeuralInner):
     positions: Literal["normal", "uniform"] = "normal"
     """How the position vectors start: from N(0, 1), or within ±0.05 as in Keras."""
 
+    # At the paper's constant rate, a late spike in the loss can undo a whole run.
+    warmup: float = Field(0.05, ge=0, lt=1)
+    decay: Literal["none", "linear", "cosine"] = "linear"
+    clip_norm: float | None = Field(1.0, gt=0)
+
     def build(self, sizes: Sizes) -> tuple[keras.Model, Decoder]:
         from nested_models.models.nested.inner_networks import (
             TransformerDecoder,

@@ -1,0 +1,118 @@
+import keras
+import numpy as np
+import pytest
+from keras import ops
+
+from nested_models import InputError
+from nested_models.models import LSTM, TRANSFORMER, KerasEncoder
+from nested_models.models.baselines.heads import PooledClassifier, SequenceToSequence
+from nested_models.models.baselines.model import Sizes
+from nested_models.tasks import COPY_DETECTION, COPY_REVERSE, NF, SG
+from nested_models.training.context import Context
+
+SIZES = Sizes(vocabulary=9, length=6, steps=4, classes=2, markers=0)
+SOURCE = np.array([[1, 4, 5, 2, 0, 0], [1, 8, 2, 0, 0, 0], [0] * 6], np.int32)
+
+
+def recurrent(vocabulary_size, length):
+    """Its layers are built only when it is first called."""
+    embedding = keras.layers.Embedding(vocabulary_size, 12)
+    return keras.Sequential([embedding, keras.layers.GRU(20, return_sequences=True)])
+
+
+def averaging(vocabulary_size, length):
+    """One vector for a whole input, which for a row of padding is 0/0."""
+    ids = keras.Input((length,), dtype="int32")
+    vectors = keras.layers.Embedding(vocabulary_size, 12, mask_zero=True)(ids)
+    return keras.Model(ids, keras.layers.GlobalAveragePooling1D()(vectors))
+
+
+TINY = {
+    "transformer": TRANSFORMER.replace(width=32, layers=1, feed_forward=64),
+    "lstm": LSTM.replace(width=32),
+    "recurrent": KerasEncoder(build=recurrent, width=32, layers=1),
+    "averaging": KerasEncoder(build=averaging, width=32, layers=1),
+}
+
+
+@pytest.mark.parametrize("name", TINY)
+def test_padding_changes_nothing(name):
+    network = PooledClassifier.create(0, TINY[name], SIZES)
+    whole, cut = (np.array(network({"source": ids})) for ids in (SOURCE, SOURCE[:, :4]))
+    assert np.isfinite(whole).all()
+    assert not np.allclose(whole[0], whole[1], atol=1e-4)
+    np.testing.assert_allclose(whole[:2], cut[:2], atol=1e-5)
+
+
+@pytest.mark.parametrize("name", ["transformer", "lstm", "averaging"])
+def test_decoding_step_by_step_equals_teacher_forcing(name):
+    network = SequenceToSequence.create(0, TINY[name], SIZES)
+    prefix = np.array([[1, 6, 4, 7], [1, 5, 5, 8]], np.int32)
+    memory = network.encode({"source": SOURCE[:2]})
+    forced = np.array(network.decoder(prefix, memory))
+    fixed, state = network.decoder.begin(memory, prefix * 0)
+    for place in range(4):
+        output, state = network.decoder.step(prefix[:, place], ops.array(place), fixed, state)
+        np.testing.assert_allclose(output, forced[:, place], atol=1e-4)
+
+
+def embedded(*layers):
+    return lambda size, length: keras.Sequential([keras.layers.Embedding(size, 5), *layers])
+
+
+def two_outputs(size, length):
+    ids = keras.Input((length,), dtype="int32")
+    return keras.Model(ids, [keras.layers.Embedding(size, 5)(ids) for _ in range(2)])
+
+
+@pytest.mark.parametrize(
+    ("build", "message"),
+    [
+        (lambda size, length: None, "must return a Keras model or layer, not a NoneType"),
+        (embedded(keras.layers.Conv1D(7, 3)), r"\[batch, 6, width\] .* shape \[3, 4, 7\]"),
+        (embedded(keras.layers.Reshape((6, 5, 1))), r"shape \[3, 6, 5, 1\]"),
+        (lambda size, length: keras.layers.Identity(), "values of type int32"),
+        (
+            lambda size, length: two_outputs(size, 99),
+            r"cannot read token ids of shape \[batch, 6\]",
+        ),
+        (two_outputs, "gives a list"),
+    ],
+)
+def test_a_wrong_encoder_is_refused_in_one_line(build, message):
+    with pytest.raises(InputError, match=message) as error:
+        PooledClassifier.create(0, KerasEncoder(build=build), SIZES)
+    assert str(error.value).isprintable()
+
+
+def test_heads_must_divide_the_width():
+    with pytest.raises(InputError, match="width=64 is not a multiple of heads=5"):
+        TRANSFORMER.replace(heads=5)
+
+
+def test_only_long_sequences_are_put_in_buckets():
+    assert [TRANSFORMER.recipe(SIZES._replace(steps=n)).buckets for n in (4, 20, 500)] == [1, 2, 3]
+
+
+def test_caveats_name_unseen_words_and_unmet_examples():
+    assert TRANSFORMER.caveats(SG.data(0).for_training()) == []
+    unseen, unmet = LSTM.replace(epochs=3, epoch_size=50).caveats(NF.data(0).for_training())
+    assert "output layer never trained" in unseen
+    assert "150 of 200 examples" in unmet
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "task"),
+    [("transformer", COPY_DETECTION), ("lstm", COPY_REVERSE), ("recurrent", COPY_REVERSE)],
+)
+def test_it_learns_a_small_task_and_is_the_same_once_reloaded(name, task, tmp_path):
+    small = {"v1": "abc", "v2": "def", "max_length": 3, "mix": 0.5, "eval_size": 0}
+    data = task.replace(small, train_size=1_000, test_size=100).data(1_000)
+    model = TINY[name].replace(epochs=4, epoch_size=8_000, learning_rate=0.01)
+    predictor = model.fit(data.for_training(), 1_000, Context())
+    inputs = [example.input for example in data.test]
+    answers = predictor.predict(inputs)
+    assert task.score(data.test, answers)["accuracy"] >= 0.9
+    predictor.save(tmp_path)
+    assert model.load(tmp_path, data.schema).predict(inputs) == answers
