@@ -66,7 +66,7 @@ def run(
     store, observer, trials = Store(out), observer or Observer(), experiment.trials()
     chosen = trials if only is None else only
     pending = plan(chosen, store, observer)
-    saved = SavedExperiment(experiment, trials, command or shlex.join(["python", *sys.argv]))
+    saved = SavedExperiment(experiment, trials, command or _this_script())
     store.prepare()
     saved.save(store)
 
@@ -92,10 +92,24 @@ def plan(trials: Sequence[Trial], store: Store, observer: Observer) -> list[Tria
     return pending
 
 
-def report(name: str, out: str | Path = "runs", *, observer: Observer | None = None) -> Sweep:
-    """Write the report of an experiment as it last ran in this store, without training."""
+def report(
+    experiment: Experiment | str,
+    out: str | Path = "runs",
+    *,
+    observer: Observer | None = None,
+    command: str | None = None,
+) -> Sweep:
+    """Write a report without training. A name means that experiment as it last ran here."""
     store = Store(out).require()
-    return _conclude(SavedExperiment.load(store, name), store, [], observer or Observer())
+    if isinstance(experiment, str):
+        saved = SavedExperiment.load(store, experiment)
+    else:
+        saved = SavedExperiment(experiment, experiment.trials(), command or _this_script())
+    return _conclude(saved, store, [], observer or Observer())
+
+
+def _this_script() -> str:
+    return shlex.join(["python", *sys.argv])
 
 
 def _local_workers(workers: int | None, threads: int, pending: Sequence[Trial]) -> Executor:

@@ -1,5 +1,6 @@
 """The `list`, `report`, `predict` and `data` commands."""
 
+import shlex
 from argparse import Namespace
 from pathlib import Path
 
@@ -8,7 +9,7 @@ from nested_models.cli.progress import ProgressDisplay
 from nested_models.cli.request import sweep_of
 from nested_models.errors import InputError
 from nested_models.models import MODELS, Model
-from nested_models.runs.experiment import check_sweep, variants
+from nested_models.runs.experiment import Experiment, check_sweep, variants
 from nested_models.runs.saved import saved_names
 from nested_models.runs.store import Store
 from nested_models.runs.trained import load
@@ -39,16 +40,28 @@ def list_(options: Namespace) -> None:
 
 
 def report_(options: Namespace) -> None:
-    name = options.experiment
-    if name and name.endswith(".py"):
-        experiment = catalogue.experiment_in(catalogue.script(name))
-        name = experiment.name if experiment else Path(name).stem
-    names = [name] if name else saved_names(Store(options.out).require())
-    sweeps = [report(name, options.out, observer=ProgressDisplay(name)) for name in names]
-    if not (reports := [sweep.report for sweep in sweeps if sweep.report]):
-        raise InputError(f"{options.out}: no trial of {name or 'any experiment'} is finished")
+    saved = saved_names(Store(options.out).require())
+    reports = []
+    for name in [options.experiment] if options.experiment else saved:
+        experiment, command = _to_report(name, saved), shlex.join(["nested-models", "run", name])
+        sweep = report(experiment, options.out, observer=ProgressDisplay(name), command=command)
+        reports += [sweep.report] if sweep.report else []
+    if not reports:
+        raise InputError(
+            f"{options.out}: no trial of {options.experiment or 'any kind'} is finished"
+        )
     for written in reports:
         terminal.show_report(written)
+
+
+def _to_report(name: str, saved: list[str]) -> Experiment | str:
+    """An experiment that never ran here may still find its trials, since experiments share them."""
+    if name in saved or not (name.endswith(".py") or name in catalogue.experiment_files()):
+        return name
+    experiment = catalogue.experiment_in(catalogue.script(name))
+    if experiment is None:
+        return Path(name).stem
+    return experiment.name if experiment.name in saved else experiment
 
 
 def predict(options: Namespace) -> None:

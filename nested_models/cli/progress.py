@@ -9,6 +9,7 @@ from typing import Any
 from nested_models.cli import terminal
 from nested_models.runs.record import Record
 from nested_models.runs.runner import Failure, Observer
+from nested_models.runs.store import Progress
 from nested_models.runs.trial import Trial
 
 
@@ -17,6 +18,7 @@ class ProgressDisplay(Observer):
         self.name = name
         self._bars: Any = None
         self._stages: dict[tuple[Trial, str], int] = {}
+        self._devices: set[str] = set()
         self._total = self._ended = 0
         self._started = monotonic()
 
@@ -40,10 +42,14 @@ class ProgressDisplay(Observer):
             self._overall = self._bars.add_task(self.name, total=self._total)
             self._bars.start()
 
-    def advanced(self, stages: dict[Trial, tuple[str, float]]) -> None:
+    def advanced(self, running: dict[Trial, Progress]) -> None:
+        for trial, progress in running.items():
+            if progress.device not in self._devices:
+                self._devices.add(progress.device)
+                terminal.say(f"Training on {progress.device}, with {trial.backend}")
         if not self._bars:
             return
-        current = {(trial, stage): done for trial, (stage, done) in list(stages.items())[:16]}
+        current = {(trial, far.stage): far.done for trial, far in list(running.items())[:16]}
         for key in self._stages.keys() - current.keys():
             self._bars.remove_task(self._stages.pop(key))
         for (trial, stage), done in current.items():
@@ -61,7 +67,7 @@ class ProgressDisplay(Observer):
             return
         left = (monotonic() - self._started) / self._ended * (self._total - self._ended)
         rest = f", about {timedelta(seconds=round(left))} left" if left else ""
-        terminal.say(f"{head}: {outcome.seconds:.0f} s on {outcome.device} ({trial.backend}){rest}")
+        terminal.say(f"{head}: {outcome.seconds:.0f} s on {outcome.device}{rest}")
 
     def close(self) -> None:
         if self._bars:

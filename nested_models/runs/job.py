@@ -86,7 +86,7 @@ def _run(job: Job, store: Store) -> None:
         from nested_models.training import backend
 
         device = backend.device()
-    started, context = monotonic(), StoreContext(store, job.id, job.checkpoint_seconds)
+    started, context = monotonic(), StoreContext(store, job.id, job.checkpoint_seconds, device)
     data = trial.task.data(trial.seed)
     trial.model.check(data.schema)
     predictor = trial.model.fit(data.for_training(), trial.seed, context)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from nested_models.errors import InputError, StoreError
 from nested_models.runs.job import Job, Outcome, execute
 from nested_models.runs.record import Record
-from nested_models.runs.store import Store
+from nested_models.runs.store import Progress, Store
 from nested_models.runs.trial import Trial
 from nested_models.tasks.base import Task
 
@@ -28,8 +28,7 @@ class Observer:
 
     def planned(self, pending: Sequence[Trial], finished: int) -> None: ...
 
-    def advanced(self, stages: dict[Trial, tuple[str, float]]) -> None:
-        """The stage of each running trial, and the share of it that is done."""
+    def advanced(self, running: dict[Trial, Progress]) -> None: ...
 
     def ended(self, trial: Trial, outcome: Record | Failure) -> None: ...
 
@@ -74,10 +73,10 @@ def run_trials(
 
     try:
         for trial in waiting.values():
+            store.progress_file(trial.id).unlink(missing_ok=True)  # A killed run leaves one.
             submit(trial, wait=False)
         while futures:
-            stages = store.progress()
-            observer.advanced({waiting[i]: (s, share) for i, s, share in stages if i in waiting})
+            observer.advanced({waiting[i]: far for i, far in store.progress() if i in waiting})
             try:
                 future = done.get(timeout=0.5)
             except Empty:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import uuid4
 
 from nested_models.errors import InputError
@@ -14,6 +14,13 @@ from nested_models.runs.folders import damage, publishing, write_json, writing
 from nested_models.runs.record import Record
 
 FORMAT = 1
+
+
+class Progress(NamedTuple):
+    stage: str
+    done: float
+    """The share of the stage."""
+    device: str
 
 
 class Store:
@@ -74,11 +81,11 @@ class Store:
             warn(f"{folder} is damaged: {fault}. `run` sets it aside and trains it again")
         return None
 
-    def progress(self) -> Iterator[tuple[str, str, float]]:
-        """The id, stage and share done of each trial that has said how far it is."""
+    def progress(self) -> Iterator[tuple[str, Progress]]:
+        """Each trial that has said how far it is, by id."""
         for file in (self.root / "running").glob("[!.]*.json"):
-            with suppress(OSError, ValueError):
-                yield file.stem, *json.loads(file.read_bytes())
+            with suppress(OSError, ValueError, TypeError):
+                yield file.stem, Progress(*json.loads(file.read_bytes()))
 
     @contextmanager
     def lock(self, name: str, wait: bool = True) -> Iterator[bool]:

@@ -8,16 +8,19 @@ from zipfile import BadZipFile
 import numpy as np
 
 from nested_models.runs.folders import damage, replacing, write_json
-from nested_models.runs.store import Store
+from nested_models.runs.store import Progress, Store
 from nested_models.training.context import Context, State
 
 _PROGRESS_SECONDS = 0.5
 
 
 class StoreContext(Context):
-    def __init__(self, store: Store, trial_id: str, checkpoint_seconds: float) -> None:
+    def __init__(
+        self, store: Store, trial_id: str, checkpoint_seconds: float, device: str = "CPU"
+    ) -> None:
         super().__init__()
         self.store, self.trial_id, self.checkpoint_seconds = store, trial_id, checkpoint_seconds
+        self.device = device
         self._checkpointed, self._reported = monotonic(), 0.0
 
     def pretrained(self, key: str, train: Callable[[Path], None]) -> Path:
@@ -32,7 +35,7 @@ class StoreContext(Context):
 
     def progress(self, stage: str, done: float) -> None:
         if monotonic() - self._reported >= _PROGRESS_SECONDS:
-            write_json(self.store.progress_file(self.trial_id), [stage, done])
+            write_json(self.store.progress_file(self.trial_id), Progress(stage, done, self.device))
             self._reported = monotonic()
 
     def checkpoint(self, stage: str, state: Callable[[], State]) -> None:

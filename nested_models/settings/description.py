@@ -132,7 +132,7 @@ def _inert_function(name: str) -> Callable[..., Any]:
     return function
 
 
-def _subclasses(cls: type) -> Iterator[type]:
+def _subclasses(cls: type[Settings]) -> Iterator[type]:
     for subclass in cls.__subclasses__():
         yield subclass
         yield from _subclasses(subclass)

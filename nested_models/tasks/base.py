@@ -78,7 +78,7 @@ class Schema:
             raise InputError("targets must be all class names, or all sequences of tokens")
         parts = [part for example in examples for part in example.input if part]
         tokens = {token for part in (*parts, *sequences) for token in part}
-        found = {
+        found: dict[str, Any] = {
             "kind": "sequence" if sequences else "classification",
             "symbols": tuple(sorted(tokens - set(known.get("markers", ())))),
             "classes": () if sequences else tuple(sorted(set(targets))),

@@ -68,7 +68,7 @@ def train(
 def mean_loss(network: Network, examples: Examples) -> float:
     """The loss without dropout."""
     batches = examples.in_order(inference_batch_size(len(examples)))
-    total, count = sum(np.array(network.run("objective", batch), float) for batch in batches)
+    total, count = np.sum([np.array(network.run("objective", b), float) for b in batches], axis=0)
     return float(total / max(count, 1))
 
 

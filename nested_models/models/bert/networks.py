@@ -175,7 +175,7 @@ class BertEncoderDecoder(EncoderDecoder):
     def start_from(self, language_model: LanguageModel) -> None:
         """Both sides begin as copies of the language model. Only cross-attention is new."""
         backbone, decoder = language_model.backbone, self.decoder
-        pairs = [
+        pairs: list[tuple[keras.Layer, keras.Layer]] = [
             (self.encoder, backbone),
             (decoder.embeddings, backbone.embeddings),
             (decoder.head, language_model.head),

@@ -22,6 +22,9 @@ from nested_models.training.context import Context
 _GATES = "gates.json"
 _CHECK_EVERY = 100
 
+Lesson = tuple[Request, Sequence[str]]
+"""A training sentence, and the fillers that it asks for."""
+
 
 class Indirection(Inner):
     stripes: int = Field(3, ge=1, le=64)
@@ -54,7 +57,7 @@ class Indirection(Inner):
         episodes = 0
         while not (solved := _solves(gates, lessons)) and episodes < self.episodes:
             chosen = rng.integers(len(lessons), size=min(_CHECK_EVERY, self.episodes - episodes))
-            rewards = [self._episode(learner, *lessons[lesson], rng) for lesson in chosen]
+            rewards = [self._episode(learner, lessons[lesson], rng) for lesson in chosen]
             episodes += len(rewards)
             context.log("gates", episodes, {"reward": float(np.mean(rewards))})
             context.progress("gates", episodes / self.episodes)
@@ -66,22 +69,21 @@ class Indirection(Inner):
         gates = Gates(np.array(saved["features"]), np.array(saved["weights"]), self.optimism)
         return GatedMemory(gates, schema, vectors)
 
-    def _episode(
-        self, learner: QLearner, request: Request, target: Sequence[str], rng: np.random.Generator
-    ) -> float:
+    def _episode(self, learner: QLearner, lesson: Lesson, rng: np.random.Generator) -> float:
         """Store the roles in random order and query one. The gates learn only from the reward."""
+        request, target = lesson
         stripes: Stripes[str] = Stripes(self.stripes)
         for place in rng.permutation(len(request.bindings)):
             role, filler = request.bindings[place]
             stripes.store(filler, learner.act(STORE, role))
-        query = rng.integers(len(request.asked))
+        query = int(rng.integers(len(request.asked)))
         output = stripes.retrieve(learner.act(RETRIEVE, request.asked[query]))
         reward = float(output == target[query])
         learner.reward(reward)
         return reward
 
 
-def _solves(gates: Gates, lessons: Sequence[tuple[Request, Sequence[str]]]) -> bool:
+def _solves(gates: Gates, lessons: Sequence[Lesson]) -> bool:
     """Storing in both directions shows every case in which one role overwrites another."""
     policy = gates.policy()
     return all(

@@ -1,7 +1,6 @@
 """A trained nested model."""
 
 import hashlib
-import os
 import shutil
 from collections.abc import Sequence
 from itertools import islice
@@ -26,6 +25,8 @@ _CHUNK = 2_048
 
 class NestedPredictor(Predictor):
     inner: TrainedInner
+    _context: Context
+    """Kept after training, since the outer model's folder may last only as long as it does."""
 
     def __init__(self, model: Nested, outer_folder: Path, schema: Schema) -> None:
         self.schema, self._outer_folder = schema, outer_folder
@@ -36,7 +37,7 @@ class NestedPredictor(Predictor):
     def fit(cls, model: Nested, data: TrainingData, seed: int, context: Context) -> Self:
         folder = pretrained(model.outer, corpora_for(model.outer, data.schema), context)
         self = cls(model, folder, data.schema)
-        self._context = context  # The outer model's folder may last only as long as it does.
+        self._context = context
         self.inner = model.inner.fit(data, self.vectors, seed, context)
         context.facts["outer_checksum"] = self.outer_checksum()
         return self
@@ -49,7 +50,7 @@ class NestedPredictor(Predictor):
 
     def save(self, folder: Path) -> None:
         self.inner.save(folder)
-        shutil.copytree(self._outer_folder, folder / "outer", copy_function=_link_or_copy)
+        shutil.copytree(self._outer_folder, folder / "outer")
 
     def predict(self, inputs: Sequence[Input]) -> list[Answer]:
         self.schema.check_shape(inputs)
@@ -78,11 +79,3 @@ class NestedPredictor(Predictor):
         """A hash of the outer model's weights."""
         weights = b"".join(weight.tobytes() for weight in self.outer.network.get_weights())
         return hashlib.sha256(weights).hexdigest()[:16]
-
-
-def _link_or_copy(source: str, destination: str) -> None:
-    """A saved model is whole by itself, yet trials share one outer model's disk space."""
-    try:
-        os.link(source, destination)
-    except OSError:
-        shutil.copyfile(source, destination)

@@ -38,8 +38,8 @@ def corpora_for(outer: Outer, schema: Schema) -> Corpora:
         return Corpora(pretrain, pretest)
     if set(schema.alphabet) <= set(ascii_lowercase) and set(map(len, pretest)) == {5}:
         avoided = set(pretest)
-        if len(pretrain := [w for w in corpus("pretrain") if w not in avoided]) > CORPUS_SIZE / 2:
-            return Corpora(pretrain, pretest)
+        if len(others := [w for w in corpus("pretrain") if w not in avoided]) > CORPUS_SIZE / 2:
+            return Corpora(others, pretest)
     return Corpora(_made_up(schema.alphabet, pretest), pretest)
 
 
