@@ -12,7 +12,7 @@ import numpy as np
 from keras import ops
 
 from nested_models.inspection.trials import lacks
-from nested_models.layers import LSTM, Embedding, Memory, TransformerBlock
+from nested_models.layers import LSTM, Embedding, TransformerBlock
 from nested_models.models.nested.predictor import NestedPredictor
 from nested_models.models.nested.regenerator import Regenerator
 from nested_models.models.tokens import TokenPredictor
@@ -38,7 +38,7 @@ class Reading(NamedTuple):
 
 class Encoding(NamedTuple):
     memory: np.ndarray
-    """[examples, width]: all that the encoder hands to the decoder."""
+    """[examples, width]: the vectors that the encoder hands to the decoder."""
     states: np.ndarray | None
     """[examples, tokens, width]: the encoder's output at each token, if it has one."""
 
@@ -72,7 +72,7 @@ def encode(trial: Trained, examples: Sequence[Example]) -> Encoding:
     with recording(_within(network, LSTM)) as outputs:
         memory = network.encode(batch)
     steps = [output[0] for calls in outputs for output in calls]
-    if isinstance(memory, Memory):
+    if hasattr(memory, "vectors") and hasattr(memory, "present"):  # A `Memory`, or its like.
         memory = ops.where(memory.present[..., None], memory.vectors, 0.0)
         steps = [memory] if memory.shape[1] == batch["source"].shape[1] else []
     parts = [np.asarray(part).reshape(len(examples), -1) for part in keras.tree.flatten(memory)]

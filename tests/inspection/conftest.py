@@ -20,7 +20,6 @@ from nested_models.training.batches import STOP
 
 LETTERS = "abé$_"
 """Matplotlib would take some words of these for formulas."""
-UNTRAINED = {"outer.epochs": 0, "outer.min_accuracy": 0, "outer.rounds": 1}
 FEW = {"train_size": 20, "eval_size": 0, "test_size": 16, "max_length": 4}
 
 
@@ -50,12 +49,19 @@ def task(tmp_path_factory):
     file = tmp_path_factory.mktemp("words") / "words.txt"
     words = ["".join(word) for length in (2, 3) for word in product(LETTERS, repeat=length)]
     file.write_text("\n".join(words), encoding="utf-8")
-    return NF.replace(filler_words=file)
+    return NF.replace(filler_words=file, train_size=60, test_size=40, coverage=2)
 
 
 @pytest.fixture(scope="session")
-def indirection(finished, task):
-    return finished(OL_IND.replace(UNTRAINED | {"outer.units": 16}), task)
+def untrained(task):
+    """The settings that leave an outer model as it starts."""
+    settings = {"epochs": 0, "min_accuracy": 0, "rounds": 1, "pretrain_words": task.filler_words}
+    return {f"outer.{key}": value for key, value in settings.items()}
+
+
+@pytest.fixture(scope="session")
+def indirection(finished, task, untrained):
+    return finished(OL_IND.replace(untrained | {"outer.units": 16}, hrr_length=128), task)
 
 
 @pytest.fixture(scope="session")
@@ -66,8 +72,8 @@ def lstm(finished, indirection):
 
 
 @pytest.fixture(scope="session")
-def transformer(finished, task):
-    outer = UNTRAINED | {"outer.width": 8, "outer.heads": 3}
+def transformer(finished, task, untrained):
+    outer = untrained | {"outer.width": 8, "outer.heads": 3}
     return finished(OT_IT.replace(outer, epochs=0, width=12, heads=2), task)
 
 

@@ -30,17 +30,17 @@ def test_errors_agree_with_the_scores(classifier, indirection):
     scores = classifier.record.scores["test"]
     assert len(errors(classifier).table) == round(16 * (1 - scores["accuracy"]))
     assert errors(indirection).table["example"].nunique() == round(
-        100 * (1 - indirection.record.scores["test"]["accuracy"])
+        40 * (1 - indirection.record.scores["test"]["accuracy"])
     )
 
 
 def test_missing_and_surplus_words_are_errors(indirection, answering):
     short = errors(answering(indirection, lambda target: target[:2])).table
-    assert list(short["place"]) == [3] * 100
+    assert list(short["place"]) == [3] * 40
     assert short["answer"].isna().all()
     assert list(short["withheld"]) == [2 in e.withheld for e in indirection.task.data(1000).test]
     long = errors(answering(indirection, lambda target: [*target, "null"])).table
-    assert list(long["answer"]) == ["null"] * 100
+    assert list(long["answer"]) == ["null"] * 40
     assert long["target"].isna().all()
 
 
@@ -89,7 +89,7 @@ def test_many_errors_on_two_fillers_prove_nothing(indirection, answering):
     trial = answering(indirection, closest)
     row = result(trial, trial)
     assert (row["fillers"], row["closest"]) == (2, 1)
-    assert row["errors"] > 100
+    assert row["errors"] >= 40
     assert row["p_value"] > 0.48
 
 

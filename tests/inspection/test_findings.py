@@ -4,6 +4,7 @@ import sys
 import pytest
 
 from nested_models import InputError, inspection
+from nested_models.models import MODELS
 
 FORMULA = "$_$"
 """Matplotlib refuses this as mathtext."""
@@ -64,3 +65,25 @@ inspection.closest_filler_test(trial, by="letters")
 sys.exit("keras" in sys.modules)
 """
     subprocess.run([sys.executable, "-c", script, indirection.folder], check=True)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["transformer", "lstm", "binder"])
+def test_a_model_of_tokens_is_inspected_or_says_what_it_lacks(finished, task, name):
+    trial = finished(MODELS[name].replace(epochs=0), task)
+    fillers = inspection.probe(trial, "filler").table
+    assert fillers["cases"].sum() == 300
+    if name == "binder":
+        assert fillers["accuracy"].max() < 0.5
+        with pytest.raises(InputError, match="no word vectors"):
+            inspection.word_vectors(trial)
+    else:
+        assert len(inspection.word_vectors(trial)) == 10
+    if name == "lstm":
+        with pytest.raises(InputError, match="no Transformer"):
+            inspection.attention_maps(trial)
+    else:
+        rows = inspection.attention_maps(trial).table.groupby(
+            ["kind", "layer", "head", "query_place"]
+        )
+        assert list(rows["weight"].sum()) == pytest.approx([1] * len(rows), abs=1e-5)

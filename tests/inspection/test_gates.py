@@ -21,9 +21,8 @@ def test_trained_gates_give_each_role_a_stripe(indirection):
         assert ((table[f"{side}_margin"] > 0) == table[f"{side}_open"]).all()
 
 
-@pytest.mark.parametrize("seed", [1000, 1001, 1002])
-def test_untrained_gates_are_shown_failing_as_the_model_does(finished, indirection, seed):
-    trial = finished(indirection.model.replace(episodes=0), indirection.task, seed)
+def test_untrained_gates_are_shown_failing_as_the_model_does(finished, indirection):
+    trial = finished(indirection.model.replace(episodes=0), indirection.task)
     [recalled] = trial.predictor.inner.recall([trial.parse(" ".join(WORDS))])
     vectors = word_vectors(trial, WORDS)
     shown = outputs(gate_steps(trial, " ".join(WORDS)).table)

@@ -52,7 +52,7 @@ def test_withheld_fillers_are_scored_apart(name, request):
     withheld = sum(len(example.withheld) for example in trial.task.data(1000).test)
     for what in ("role", "filler"):
         cases = probe(trial, what).table.groupby("withheld")["cases"].sum()
-        assert list(cases) == [900 - withheld, withheld]
+        assert list(cases) == [300 - withheld, withheld]
 
 
 def test_the_role_probe_holds_out_fillers(lstm, monkeypatch):
@@ -68,8 +68,8 @@ def test_the_role_probe_holds_out_fillers(lstm, monkeypatch):
 def test_the_queries_of_one_sentence_share_a_fold(finished, lstm, monkeypatch):
     trial = finished(lstm.model, lstm.task.replace(form="query"))
     for problem in problems_of(trial, "filler", monkeypatch):
-        assert list(np.unique(problem.groups, return_counts=True)[1]) == [3] * 300
-        assert len(set(zip(problem.groups, problem.labels, strict=True))) == 300
+        assert list(np.unique(problem.groups, return_counts=True)[1]) == [3] * 100
+        assert len(set(zip(problem.groups, problem.labels, strict=True))) == 100
 
 
 def test_a_probe_needs_something_to_read(indirection, classifier):
