@@ -51,7 +51,7 @@ def vectors(trial: Trained, words: Sequence[str]) -> np.ndarray:
     if isinstance(predictor, TokenPredictor):
         trial.schema.check_tokens([Input(tuple(words))])
         vocabulary = predictor.layout.vocabulary
-        encoder = getattr(predictor.network, "encoder", predictor.network)
+        encoder: keras.Layer = getattr(predictor.network, "encoder", predictor.network)
         for layer in encoder._flatten_layers():
             tokens = getattr(layer, "tokens", None)
             if isinstance(tokens, Embedding) and tokens.table.shape[0] == len(vocabulary):
