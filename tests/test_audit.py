@@ -129,7 +129,7 @@ def test_the_time_is_given_before_any_trial_runs(audited):
 
 def test_more_seeds_are_timed_from_stored_trials(audited, model):
     store = Store(audited[1])
-    found = audit(model, store.root, seeds=5, settings=SMALL, workers=1, dry_run=True)
+    found = audit(model, store.root, seeds=5, settings=SMALL, workers=1, estimate_only=True)
     seconds = [store.record(trial_id).seconds for trial_id in store.trial_ids()]
     assert len(seconds) == 12
     assert found.estimate.seconds == pytest.approx(sum(seconds) * 3 / 2)

@@ -51,7 +51,7 @@ def audit(
     seeds: int | Sequence[int] = SEEDS,
     settings: Mapping[str, Any] | None = None,
     workers: int | None = None,
-    dry_run: bool = False,
+    estimate_only: bool = False,
     say: Callable[[str], None] = print,
     observer: Observer | None = None,
     command: str | None = None,
@@ -78,7 +78,7 @@ def audit(
 
     expected = estimate(experiment, store, workers, say)
     say(str(expected))
-    if dry_run:
+    if estimate_only:
         return Audit(refused, expected)
     command = command or shlex.join(["python", *sys.argv])
     done = sweep.run(experiment, out, workers=workers, observer=observer, command=command)

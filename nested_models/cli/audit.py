@@ -22,7 +22,7 @@ def audit_command(options: Namespace) -> int:
         seeds=options.seeds,
         settings={key: value for key, (value,) in sweep.items()},
         workers=options.workers,
-        dry_run=options.dry_run,
+        estimate_only=options.estimate_only,
         say=terminal.say,
         observer=ProgressDisplay(f"audit of {model.name}"),
         command=_command(options),

@@ -7,6 +7,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import TypeVar
 
+from nested_models.cli.terminal import backend_silenced
 from nested_models.errors import InputError, unknown
 from nested_models.resources import shipped
 from nested_models.runs.experiment import Experiment
@@ -24,7 +25,8 @@ def experiment_files() -> dict[str, Path]:
 def script(name: str) -> ModuleType:
     """A shipped experiment's script, or a user's file."""
     if name.endswith(".py"):
-        return import_file(Path(name))
+        with backend_silenced():  # It may import Keras.
+            return import_file(Path(name))
     files = experiment_files()
     if (file := files.get(_plain(name))) is None:
         raise unknown("experiment", name, files)

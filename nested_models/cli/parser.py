@@ -53,7 +53,7 @@ def program_parser() -> ArgumentParser:
 
     sub = command("audit", audit_command, "run one model on the eight tasks, and judge it")
     sub.add_argument("model", metavar="MODEL", help="a preset, FILE.py or FILE.py:NAME")
-    sub.add_argument("--dry-run", action="store_true", help="only say how long it will take")
+    sub.add_argument("--estimate-only", action="store_true", help="only say how long it will take")
     _add_audit_flags(sub)
 
     sub = command("report", commands.report_, "write reports from the store, without training")
