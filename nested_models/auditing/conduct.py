@@ -29,7 +29,7 @@ SEEDS = 3
 
 @dataclass(frozen=True)
 class Audit:
-    """What an audit found. After a dry run it has only `refused` and `estimate`."""
+    """What an audit found. With `estimate_only` it has only `refused` and `estimate`."""
 
     refused: dict[str, str]
     """The model's reason, by the name of each task that it cannot serve."""
@@ -59,7 +59,7 @@ def audit(
     """Run a model on each of the eight tasks that it accepts, and write the page that judges it.
 
     `settings` are as `{"task.mix": 0.1}`. Before any trial starts, `say` is told how long they will
-    take; a dry run ends there. The other arguments are those of `run`.
+    take; `estimate_only` ends there. The other arguments are those of `run`.
     """
     from nested_models.auditing import findings
     from nested_models.auditing.estimate import estimate
