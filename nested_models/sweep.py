@@ -131,5 +131,5 @@ def _conclude(
         if not results:
             return Sweep([], failures, None)
         with writing(folder := store.report_folder(saved.experiment.name)):
-            written = write_report(saved.experiment, results, folder, saved.command)
+            written = write_report(saved.experiment, results, folder, saved.command, saved.trials)
     return Sweep(results, failures, written)

@@ -16,6 +16,7 @@ from nested_models.analysis.tables import Table
 from nested_models.errors import InputError
 from nested_models.runs.experiment import Experiment
 from nested_models.runs.result import Result
+from nested_models.runs.trial import Trial
 from nested_models.settings import Settings
 
 
@@ -44,13 +45,20 @@ class Drawings:
 
 
 def write_report(
-    experiment: Experiment, results: Sequence[Result], folder: Path, command: str
+    experiment: Experiment,
+    results: Sequence[Result],
+    folder: Path,
+    command: str,
+    planned: Sequence[Trial] = (),
 ) -> Report:
-    """Report on finished trials, replacing the folder's last report. `command` repeats them."""
+    """Report on finished trials, replacing the folder's last report. `command` repeats them.
+
+    `planned` is the experiment's trials, if they are known by the ids that they were stored under.
+    """
     results = list({background.address(result.trial): result for result in results}.values())
     if not any(scores for _, record in results for scores in record.scores.values()):
         raise InputError(f"{experiment.name}: no trial has any scores to report")
-    planned = experiment.trials()
+    planned = planned or experiment.trials()
     scores = frame.to_frame(results, planned)
     notes = [note for note in (background.progress(planned, results), experiment.note) if note]
     grid = Grid.of(scores, background.backgrounds(results), notes)

@@ -8,7 +8,7 @@ from nested_models.cli import catalogue, terminal
 from nested_models.cli.progress import ProgressDisplay
 from nested_models.cli.request import sweep_of
 from nested_models.errors import InputError
-from nested_models.models import MODELS, Model
+from nested_models.models import Model
 from nested_models.training.devices import BACKENDS, backend_name
 
 
@@ -42,15 +42,7 @@ def audit_command(options: Namespace) -> int:
 
 def _model(name: str) -> Model:
     """A preset, a file's only model, or the one that `FILE.py:NAME` picks from several."""
-    file, colon, wanted = name.rpartition(".py:")
-    if colon or name.endswith(".py"):
-        module = catalogue.script(f"{file}.py" if colon else name)
-        models = catalogue.defined_in(module, Model, MODELS.values())  # type: ignore[type-abstract]
-        if experiment := catalogue.experiment_in(module):
-            models = list(experiment.models)
-        models = catalogue.pick("model", [wanted], models) if colon else models
-    else:
-        models = catalogue.pick("model", [name], MODELS.values())
+    models = catalogue.find("model", [name])
     if len(models) != 1:
         names = ", ".join(model.name for model in models) or "none"
         hint = f"; pick one, as {name}:{models[0].name}" if models and name.endswith(".py") else ""

@@ -1,20 +1,28 @@
 """Finds experiments, models and tasks by name, or in a user's file."""
 
 import inspect
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
-from typing import TypeVar
+from typing import Any, Literal, TypeVar
 
 from nested_models.cli.terminal import backend_silenced
 from nested_models.errors import InputError, unknown
+from nested_models.models import MODELS, Model
 from nested_models.resources import shipped
 from nested_models.runs.experiment import Experiment
 from nested_models.settings import Named
 from nested_models.settings.sources import import_file
+from nested_models.tasks import TASKS, Task
 
 Part = TypeVar("Part", bound=Named)
+Role = Literal["model", "task"]
+
+_ROLES: dict[Role, tuple[type[Named], Mapping[str, Named]]] = {
+    "model": (Model, MODELS),
+    "task": (Task, TASKS),
+}
 
 
 def experiment_files() -> dict[str, Path]:
@@ -48,16 +56,37 @@ def with_question(experiment: Experiment, module: ModuleType) -> Experiment:
     return experiment if experiment.question else replace(experiment, question=question)
 
 
-def defined_in(module: ModuleType, kind: type[Part], presets: Iterable[Part]) -> list[Part]:
+def defined_in(module: ModuleType, role: Role) -> list[Any]:
     """A file's own models or tasks: its instances, and one of each class that it has none of."""
-    values, presets = list(vars(module).values()), list(presets)
-    parts = [value for value in values if isinstance(value, kind) and value not in presets]
+    (kind, presets), values = _ROLES[role], list(vars(module).values())
+    parts = [v for v in values if isinstance(v, kind) and v not in presets.values()]
     for cls in values:
         is_own = inspect.isclass(cls) and cls.__module__ == module.__name__
-        if is_own and issubclass(cls, kind) and not inspect.isabstract(cls):
-            is_used = cls.__subclasses__() or any(isinstance(part, cls) for part in parts)
-            parts += [] if is_used else [cls()]
+        if not is_own or not issubclass(cls, kind) or cls.__subclasses__():
+            continue
+        if inspect.isabstract(cls):
+            missing = " and ".join(sorted(cls.__abstractmethods__))
+            raise InputError(f"{module.__file__}: {cls.__name__} must define {missing}")
+        if not any(isinstance(part, cls) for part in parts):
+            parts.append(cls())
     return list(dict.fromkeys(parts))
+
+
+def find(role: Role, names: Iterable[str], own: Iterable[Named] = ()) -> list[Any]:
+    """Models or tasks by name, among the presets and `own`, or from `FILE.py` or `FILE.py:NAME`."""
+    known, found = {**_ROLES[role][1], **{part.name: part for part in own}}, []
+    for name in names:
+        file, colon, wanted = name.rpartition(".py:")
+        if not colon and not name.endswith(".py"):
+            found += pick(role, [name], known.values())
+            continue
+        module = script(f"{file}.py" if colon else name)
+        experiment = experiment_in(module)
+        parts = list(getattr(experiment, f"{role}s")) if experiment else defined_in(module, role)
+        if not parts:
+            raise InputError(f"{name}: it defines no {role}")
+        found += pick(role, [wanted], parts) if colon else parts
+    return list(dict.fromkeys(found))
 
 
 def pick(what: str, names: Iterable[str], parts: Iterable[Part]) -> list[Part]:

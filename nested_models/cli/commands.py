@@ -15,7 +15,7 @@ from nested_models.runs.store import Store
 from nested_models.runs.trained import load
 from nested_models.settings import Named
 from nested_models.sweep import report
-from nested_models.tasks import TASKS, Task
+from nested_models.tasks import TASKS
 from nested_models.training.devices import backend_name, import_keras
 
 
@@ -72,20 +72,18 @@ def predict(options: Namespace) -> None:
     elif all(len(text.split()) == 1 for text in texts):
         texts = [" ".join(texts)]
     trained.schema.check_shape([trained.parse(text) for text in texts])
+    doubts: list[str] = []
     with terminal.backend_silenced():
         if trained.model.uses_keras:
             import_keras(backend_name(), lean=True)
-        answers = trained.predict(texts)
+        answers = trained.predict(texts, warn=doubts.append)
+    terminal.warn(*doubts)
     for answer in answers:
         terminal.say(answer if isinstance(answer, str) else " ".join(answer))
 
 
 def data(options: Namespace) -> None:
-    known = TASKS.values()
-    if options.task.endswith(".py"):
-        tasks = catalogue.defined_in(catalogue.script(options.task), Task, known)  # type: ignore[type-abstract]
-    else:
-        tasks = catalogue.pick("task", [options.task], known)
+    tasks = catalogue.find("task", [options.task])
     sweep = sweep_of(options, [], tasks)
     check_sweep(sweep, [], tasks)
     if len(swept := variants("task", tasks, sweep)) != 1:

@@ -62,7 +62,7 @@ def program_parser() -> ArgumentParser:
 
     sub = command("predict", commands.predict, "ask a trained model")
     sub.add_argument("trial", metavar="TRIAL", help="a folder, an id, or ol_il/nf/0")
-    sub.add_argument("texts", nargs="+", metavar="TEXT", help="'tom ate figs', or 'a b | b a'")
+    sub.add_argument("texts", nargs="+", metavar="TEXT", help="'apple mango lemon', or 'a b | b a'")
     _add_out(sub)
 
     sub = command("data", commands.data, "export a task's examples as JSON Lines")
@@ -89,7 +89,7 @@ def script_parser(experiment: Experiment) -> ArgumentParser:
 
 def _add_run_flags(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("--models", nargs="+", action="extend", metavar="M", help="as `list` names them")
+    add("--models", nargs="+", action="extend", metavar="M", help="names from `list`, or FILE.py")
     add("--tasks", nargs="+", action="extend", metavar="T")
     add("--seeds", type=_seeds, metavar="N|A-B", help="3 is 0, 1 and 2; 5-7 is 5, 6 and 7")
     _add_data_flags(parser)

@@ -10,7 +10,7 @@ from nested_models.cli import terminal
 from nested_models.runs.record import Record
 from nested_models.runs.runner import Failure, Observer
 from nested_models.runs.store import Progress
-from nested_models.runs.trial import Trial
+from nested_models.runs.trial import Trial, distinct_names
 
 
 class ProgressDisplay(Observer):
@@ -18,6 +18,7 @@ class ProgressDisplay(Observer):
         self.name = name
         self._bars: Any = None
         self._stages: dict[tuple[Trial, str], int] = {}
+        self._names: dict[str, str] = {}
         self._devices: set[str] = set()
         self._total = self._ended = 0
         self._started = monotonic()
@@ -27,6 +28,7 @@ class ProgressDisplay(Observer):
 
     def planned(self, pending: Sequence[Trial], finished: int) -> None:
         terminal.say(f"{self.name}: {len(pending)} trials to run, {finished} already finished")
+        self._names = distinct_names(pending)
         self._total, self._started = len(pending), monotonic()
         if pending and sys.stdout.isatty():
             from rich import progress
@@ -44,7 +46,7 @@ class ProgressDisplay(Observer):
 
     def advanced(self, running: dict[Trial, Progress]) -> None:
         for trial, progress in running.items():
-            if progress.device not in self._devices:
+            if trial.model.uses_keras and progress.device not in self._devices:
                 self._devices.add(progress.device)
                 terminal.say(f"Training on {progress.device}, with {trial.backend}")
         if not self._bars:
@@ -54,14 +56,16 @@ class ProgressDisplay(Observer):
             self._bars.remove_task(self._stages.pop(key))
         for (trial, stage), done in current.items():
             if (trial, stage) not in self._stages:
-                text = terminal.plain(f"  {trial}: {stage.replace('_', ' ')}", sys.stdout)
+                text = terminal.plain(
+                    f"  {self._names[trial.id]}: {stage.replace('_', ' ')}", sys.stdout
+                )
                 self._stages[trial, stage] = self._bars.add_task(text, total=1, completed=done)
             self._bars.update(self._stages[trial, stage], completed=done)
         self._bars.update(self._overall, completed=self._ended)
 
     def ended(self, trial: Trial, outcome: Record | Failure) -> None:
         self._ended += 1
-        head = f"[{self._ended}/{self._total}] {trial}"
+        head = f"[{self._ended}/{self._total}] {self._names[trial.id]}"
         if isinstance(outcome, Failure):
             terminal.complain(f"{head} failed: {outcome.error}")
             return

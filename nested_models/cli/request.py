@@ -8,13 +8,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from nested_models.cli import catalogue
+from nested_models.cli import catalogue, terminal
 from nested_models.errors import InputError
-from nested_models.models import MODELS, Model
+from nested_models.models import Model
 from nested_models.runs.experiment import Experiment
 from nested_models.runs.trial import Trial
 from nested_models.settings import InputFile
-from nested_models.tasks import TASKS, Task
+from nested_models.tasks import Task
 from nested_models.tasks.files import FileTask
 
 
@@ -47,6 +47,8 @@ def sweep_of(
         if not equals or not all(value.strip() for value in values.split(",")):
             raise InputError(f"--set {assignment}: write KEY=VALUE, as model.epochs=400")
         key = re.sub(r"^model\.inner\.", "model.", key)
+        if key in sweep:
+            terminal.warn(f"--set {key} is given twice, and the last counts; sweep it as {key}=A,B")
         sweep[key] = [value.strip() for value in values.split(",")]
 
     keys = {f"model.{key}" for model in models for key in model.flat()}
@@ -78,15 +80,15 @@ def _experiment(options: Namespace) -> tuple[Experiment, bool]:
         if experiment := catalogue.experiment_in(module):
             return experiment, True
         name = re.sub(r"[^\w.-]|^[.-]", "_", Path(options.experiment).stem)
-        own_models = catalogue.defined_in(module, Model, MODELS.values())  # type: ignore[type-abstract]
-        own_tasks = catalogue.defined_in(module, Task, TASKS.values())  # type: ignore[type-abstract]
+        own_models, own_tasks = (
+            catalogue.defined_in(module, "model"),
+            catalogue.defined_in(module, "task"),
+        )
         if not own_models and not own_tasks:
             raise InputError(f"{options.experiment}: it defines no experiment, model or task")
 
-    known_models = MODELS | {model.name: model for model in own_models}
-    known_tasks = TASKS | {task.name: task for task in own_tasks}
-    models = catalogue.pick("model", options.models or (), known_models.values()) or own_models
-    tasks = catalogue.pick("task", options.tasks or (), known_tasks.values())
+    models = catalogue.find("model", options.models or (), own_models) or own_models
+    tasks = catalogue.find("task", options.tasks or (), own_tasks)
     if options.train and not tasks:
         tasks = [FileTask.from_paths(options.train, options.test, options.eval)]
     if not models or not (tasks := tasks or own_tasks):

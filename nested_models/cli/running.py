@@ -3,7 +3,6 @@
 import shlex
 import sys
 from argparse import Namespace
-from collections import Counter
 from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
@@ -15,7 +14,7 @@ from nested_models.errors import InputError
 from nested_models.runs.cluster import dask_executor
 from nested_models.runs.experiment import Experiment
 from nested_models.runs.store import Store
-from nested_models.runs.trial import Trial
+from nested_models.runs.trial import Trial, distinct_names
 from nested_models.sweep import plan, run
 from nested_models.training.devices import BACKENDS
 
@@ -53,14 +52,9 @@ def run_command(options: Namespace) -> int:
 
 
 def _list_trials(trials: Sequence[Trial], pending: Sequence[Trial]) -> None:
-    to_run, settings = {trial.id for trial in pending}, [trial.settings() for trial in trials]
-    values = {
-        (str(t), *item) for t, own in zip(trials, settings, strict=True) for item in own.items()
-    }
-    varying = {key for (_, key), n in Counter(value[:2] for value in values).items() if n > 1}
-    for trial, own in zip(trials, settings, strict=True):
-        swept = "".join(f"  {key}={value}" for key, value in own.items() if key in varying)
-        terminal.say(f"{trial.id}  {'to run' if trial.id in to_run else 'done  '}  {trial}{swept}")
+    to_run = {trial.id for trial in pending}
+    for trial_id, name in distinct_names(trials).items():
+        terminal.say(f"{trial_id}  {'to run' if trial_id in to_run else 'done  '}  {name}")
     terminal.say(f"{len(trials)} trials, {len(pending)} to run")
 
 

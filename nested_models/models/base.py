@@ -17,6 +17,10 @@ class Predictor(ABC):
     def predict(self, inputs: Sequence[Input]) -> list[Answer]:
         """One answer for each input, in order."""
 
+    def doubts(self, inputs: Sequence[Input]) -> list[str]:
+        """Why the answers to a user's own inputs could mislead, one line each."""
+        return []
+
     @abstractmethod
     def save(self, folder: Path) -> None:
         """Write into an empty folder what `Model.load` needs, beyond the settings and schema."""

@@ -8,10 +8,10 @@ from math import prod
 from typing import Any, TypeVar
 
 from nested_models.errors import InputError, unknown
-from nested_models.models.base import Model
+from nested_models.models import MODELS, Model
 from nested_models.runs.trial import Trial
 from nested_models.settings import Named, Settings
-from nested_models.tasks.base import Task
+from nested_models.tasks import TASKS, Task
 
 MAX_TRIALS = 100_000
 MAX_SEED = 2**31 - 1
@@ -89,6 +89,12 @@ def check_sweep(
     known += [f"task.{key}" for task in tasks for key in task.flat()]
     for key, values in sweep.items():
         if key not in known:
+            presets: Mapping[str, Named] = MODELS if key.startswith("model.") else TASKS
+            owners = [n for n, p in presets.items() if key.partition(".")[2] in p.flat()]
+            if owners and key.startswith(("model.", "task.")):
+                raise InputError(
+                    f"{key} matches nothing here; it is a setting of {', '.join(owners)}"
+                )
             raise unknown("setting", key, known)
         if isinstance(values, str) or not isinstance(values, Sequence) or not values:
             raise InputError(f"{key}: a sweep takes a list of at least one value")

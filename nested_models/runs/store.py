@@ -47,8 +47,7 @@ class Store:
             with TemporaryFile(dir=self.root, buffering=0) as probe:
                 probe.write(b"\0")
         except OSError as error:
-            reason = "not a folder" if self.root.is_file() else error.strerror
-            raise InputError(f"{self.root}: cannot write a store here: {reason}") from None
+            raise InputError(f"{self.root}: cannot write a store here: {error.strerror}") from None
         if not self.exists:
             write_json(self.root / "store.json", {"format": FORMAT})
 
@@ -131,8 +130,10 @@ class Store:
         try:
             version = json.loads(file.read_bytes())["format"]
             is_newer = version > FORMAT
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError:
             return
+        except NotADirectoryError:
+            raise InputError(f"{self.root}: not a folder") from None
         except OSError as error:
             raise InputError(f"{file}: {error.strerror}") from None
         except (ValueError, KeyError, TypeError):

@@ -1,7 +1,8 @@
 """A finished trial, opened for prediction and inspection."""
 
 import json
-from collections.abc import Sequence
+import warnings
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
 from unicodedata import normalize
@@ -41,10 +42,14 @@ class Trained:
             import_keras(backend_name())
         return self.model.load(self.folder / "model", self.schema)
 
-    def predict(self, texts: Sequence[str]) -> list[Answer]:
+    def predict(
+        self, texts: Sequence[str], warn: Callable[[str], None] = warnings.warn
+    ) -> list[Answer]:
         """An answer for each text: tokens between spaces, with `|` between the two of a pair."""
         inputs = [self.parse(text) for text in ([texts] if isinstance(texts, str) else texts)]
         self.schema.check_shape(inputs)
+        for doubt in self.predictor.doubts(inputs):
+            warn(doubt)
         return self.predictor.predict(inputs)
 
     def parse(self, text: str) -> Input:

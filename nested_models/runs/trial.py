@@ -1,5 +1,7 @@
 """One model on one task with one seed."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -47,3 +49,16 @@ class Trial:
 
     def __str__(self) -> str:
         return f"{self.model.name}/{self.task.name}/{self.seed}"
+
+
+def distinct_names(trials: Sequence[Trial]) -> dict[str, str]:
+    """By id: each trial's name, with the settings that tell it from others of that name."""
+    cells = {(trial.model, trial.task): trial for trial in trials}
+    settings = {cell: trial.settings() for cell, trial in cells.items()}
+    values = {(m.name, t.name, *item) for (m, t), own in settings.items() for item in own.items()}
+    varying = {key for (*_, key), count in Counter(v[:3] for v in values).items() if count > 1}
+    suffixes = {
+        cell: "".join(f" {key}={value}" for key, value in own.items() if key in varying)
+        for cell, own in settings.items()
+    }
+    return {trial.id: f"{trial}{suffixes[trial.model, trial.task]}" for trial in trials}

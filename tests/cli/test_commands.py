@@ -1,4 +1,5 @@
 import csv
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +11,7 @@ from nested_models.cli.parser import program_parser
 from nested_models.cli.request import requested
 
 TOYS = Path(__file__).parents[1] / "toys.py"
+EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
 @pytest.fixture(autouse=True)
@@ -28,7 +30,7 @@ def in_scratch_folder(tmp_path, monkeypatch):
         ("run --models ol_itt --tasks nf", "did you mean 'ol_it'"),
         ("run --models bert --tasks copy_detect", "did you mean 'copy_detection'"),
         ("run ol_il --set model.epoch=4", "did you mean 'model.epochs'"),
-        ("run ol_il --set task.mix=0.1", "unknown setting 'task.mix'"),
+        ("run ol_il --set task.mix=0.1", "it is a setting of copy_detection"),
         ("run ol_il --set model.epochs=many", "epochs=many: should be a valid integer"),
         ("run ol_il --set model.epochs", "write KEY=VALUE"),
         ("run ol_il --set task.train_size=600", "only 512 sentences"),
@@ -59,6 +61,16 @@ def test_bad_input_gets_one_line_and_status_2(cli, arguments, message):
 def test_an_error_in_a_users_file_names_its_line(cli):
     Path("mine.py").write_text("x = 1\nx / 0\n")
     assert "mine.py, line 2: ZeroDivisionError" in cli("run", "mine.py")[2]
+
+
+def test_a_class_that_lacks_a_method_is_named(cli):
+    Path("mine.py").write_text("from nested_models.tasks import Task\nclass Mine(Task): ...\n")
+    assert "Mine must define generate" in cli("run", "mine.py")[2]
+
+
+def test_a_model_and_a_task_may_come_from_separate_files():
+    flags = f"--models {EXAMPLES}/own_model.py ol_il --tasks {EXAMPLES}/own_task.py"
+    assert len(set(grid(flags)[1])) == 2
 
 
 def grid(arguments):
@@ -92,7 +104,7 @@ def toy_run(cli, toy, *flags):
 def test_run_report_and_predict(cli, toy):
     status, output, _ = toy_run(cli, toy, "--seeds", 2, "--set", "task.withheld=1,2")
     assert status == 0
-    assert "on CPU" in output
+    assert re.search(r"toy/nf/1 task.withheld=2: \d+ s on CPU", output)
     results = Path("runs/reports/mine/results.csv")
     first = results.read_text()
     rows = [row for row in csv.DictReader(first.splitlines()) if row["metric"] == "word_accuracy"]

@@ -118,6 +118,11 @@ def test_what_it_cannot_read_is_refused(trained, words, message):
         trained[1].predict([Input(words)])
 
 
+def test_a_word_that_the_outer_model_cannot_spell_is_pointed_out(trained):
+    assert trained[1].doubts([trained[0].test[0].input]) == []
+    assert "misspells tom, " in trained[1].doubts([Input(("tom", corpus("pretest")[0]))])[0]
+
+
 def test_an_outer_model_that_misses_its_bar_stops_the_trial():
     weak = OL_IND.replace({"outer.units": 4, "outer.epochs": 1, "outer.rounds": 1})
     with pytest.raises(TrainingError, match=r"misspells [\d,]+ of 10,000 .*outer.min_accuracy"):

@@ -161,7 +161,8 @@ def test_a_report_needs_neither_the_users_file_nor_its_code(toy, tmp_path, cli):
         print(f"model = Toy(diary={toy.diary!r})", file=source)
     assert cli("run", file, "--tasks", "sg", "--out", tmp_path / "store")[0] == 0
     file.unlink()
-    [(trial, record)] = report("mine", tmp_path / "store").results
+    [(trial, record)] = (again := report("mine", tmp_path / "store")).results
+    assert "Unfinished" not in "".join(again.report.tables[0].notes)
     assert (str(trial), trial.id) == ("toy/sg/0", record.id)
 
 

@@ -61,6 +61,16 @@ class NestedPredictor(Predictor):
             answers += [tuple(islice(words, len(sentence))) for sentence in sentences]
         return answers
 
+    def doubts(self, inputs: Sequence[Input]) -> list[str]:
+        words = {word for given in inputs for word in given.tokens} - set(self.schema.markers)
+        if not (misspelled := self.outer.misspelled(sorted(words))):
+            return []
+        lengths = ", ".join(map(str, sorted(set(map(len, self.schema.words)))))
+        return [
+            f"the outer model alone misspells {', '.join(misspelled)}, whatever the inner one "
+            f"does; it was tested on words of {lengths} letters"
+        ]
+
     def embed(self, tokens: Sequence[str]) -> np.ndarray:
         """The outer model's vector for each word. A marker gets a fixed, random one."""
         markers = self.schema.markers

@@ -28,6 +28,8 @@ def score_files(test: Path, predictions: Path) -> Scored:
     examples = sheet.examples(kind)
     text = read_text(predictions)
     lines = _answer_lines(text, len(examples))
+    if not any('"' in token for example in examples for token in example.target):
+        lines = [(number, _unquoted(line)) for number, line in lines]
     given = [_parse(predictions, number, line) for number, line in lines]
     if len(given) != len(examples):
         raise InputError(
@@ -49,6 +51,11 @@ def _answer_lines(text: Text, expected: int) -> list[tuple[int, str]]:
             return filled
     last = max(filled[-1][0] if filled else 0, expected)
     return list(enumerate(map(str.strip, text.lines[:last]), 1))
+
+
+def _unquoted(line: str) -> str:
+    """A spreadsheet, or R, puts quotes around each line of a one-column table."""
+    return line[1:-1] if line.startswith('"') and line.endswith('"') else line
 
 
 def _parse(path: Path, number: int, line: str) -> Record | str:

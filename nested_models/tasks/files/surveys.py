@@ -1,5 +1,6 @@
 """How a file is read, whatever it holds: the facts that `check` prints."""
 
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -66,8 +67,10 @@ def _predictions(text: Text) -> Survey:
 def _listing(text: Text) -> Survey:
     listing = read_listing(text, lambda names: sentence_columns(names) or word_column(names))
     items, notes = listing.items, listing.notes
-    # Columns of phrases are no sentence file: they are examples that lack their header.
-    if any(len(cells) > 1 and " " in "".join(cells) for _, cells in listing.rows):
+    # Labels, or columns of phrases, make no sentence file: these examples lack their header.
+    header = re.split(r"[,;\t]", next(text.filled())[1].lower().replace('"', ""))
+    is_labelled = len(header) > 1 and {"label", "target"} & set(map(str.strip, header))
+    if is_labelled or any(len(cells) > 1 and " " in "".join(cells) for _, cells in listing.rows):
         raise no_header(text)
     widths = sorted(len(fields) for _, fields in items)
     if widths[len(widths) // 2] > 1:

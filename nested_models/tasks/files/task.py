@@ -57,7 +57,12 @@ class FileTask(Task):
             raise InputError(f"the inputs of {shapes[True]} are pairs, unlike {shapes[False]}")
         kind, doubts = (self.kind, []) if self.kind else choose_kind(every)
         splits = {split: sheet.examples(kind) for split, sheet in sheets.items()}
-        warnings = [*doubts, *_overlaps(sheets), *_untaught_classes(splits)]
+        warnings = [
+            *doubts,
+            *_overlaps(sheets),
+            *_untaught_classes(splits),
+            *_untaught_tokens(splits),
+        ]
         return Data.of(**splits, warnings=warnings, markers=self._markers(every))
 
     def _markers(self, sheets: Sequence[Sheet]) -> Tokens:
@@ -97,4 +102,17 @@ def _untaught_classes(splits: Mapping[str, Sequence[Example]]) -> Iterator[str]:
         yield (
             f"{len(untaught):,} of the test set's classes, such as {min(untaught)!r}, are not in "
             "the training set; if targets are tokens and not classes, set task.kind=sequence"
+        )
+
+
+def _untaught_tokens(splits: Mapping[str, Sequence[Example]]) -> Iterator[str]:
+    """Often two files that belong to different tasks."""
+    train, test = (
+        {token for e in splits[split] if not isinstance(e.target, str) for token in e.target}
+        for split in ("train", "test")
+    )
+    if test and train.isdisjoint(test):
+        yield (
+            f"the test set's targets, such as {min(test)!r}, share no token with the training "
+            "set's; check that the files belong to one task"
         )
