@@ -32,8 +32,9 @@ def _exit_after(parser: ArgumentParser, arguments: Sequence[str] | None) -> NoRe
     """0 when all went well, 1 when a trial failed, 2 for bad usage or input."""
     from nested_models.cli.terminal import complain
 
-    # Slurm ends a job with SIGTERM, which should leave things as Ctrl-C does.
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Slurm ends a job with SIGTERM, and a shell starts a background job deaf to SIGINT.
+    stops = (signal.SIGINT, signal.SIGTERM)
+    before = {stop: signal.signal(stop, signal.default_int_handler) for stop in stops}
     try:
         options = parser.parse_args(arguments)
         status = options.handler(options) or 0
@@ -48,5 +49,6 @@ def _exit_after(parser: ArgumentParser, arguments: Sequence[str] | None) -> NoRe
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         status = 141
     finally:
-        signal.signal(signal.SIGTERM, before)
+        for stop, handler in before.items():
+            signal.signal(stop, handler)
     sys.exit(status)

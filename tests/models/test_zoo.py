@@ -55,7 +55,8 @@ CASES = [
     for name in MODELS
     for task in (("pairs", "tokens") if serves(name, "pairs") else ("sentences",))
 ]
-every_case = pytest.mark.parametrize(("name", "task"), CASES)
+# The scope keeps a case's tests together, while its compiled code is still cached.
+every_case = pytest.mark.parametrize(("name", "task"), CASES, scope="module")
 
 
 @cache

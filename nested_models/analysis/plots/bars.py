@@ -133,5 +133,6 @@ def _draw_panel(
 
 
 def _column(axes: Axes, x: float, top: float, width: float, **style: Any) -> None:
-    """It starts just below the axis, so that a score of zero does not look like a missing one."""
-    axes.bar(x, top + _FOOT, width, bottom=-_FOOT, clip_on=False, in_layout=False, **style)
+    """A score near zero gets a foot below the axis, so that it does not look like a missing one."""
+    foot = _FOOT if abs(top) < _FOOT else 0
+    axes.bar(x, top + foot, width, bottom=-foot, clip_on=False, in_layout=False, **style)
