@@ -62,7 +62,8 @@ def _tf_step(network: Any, optimizer: Any, mean_loss: Any, update: Any) -> Any:
     def step(batch: Batch, rate: Tensor) -> Tensor:
         with tf.GradientTape() as tape:
             loss = mean_loss(batch)
-        gradients = tape.gradient(loss, network.trainable_variables, unconnected_gradients="zero")
+        weights = [variable.value for variable in network.trainable_variables]
+        gradients = tape.gradient(loss, weights, unconnected_gradients="zero")
         update([tf.convert_to_tensor(gradient) for gradient in gradients], rate)
         return loss
 

@@ -54,7 +54,7 @@ CASES = [
     (name, task)
     for name in MODELS
     for task in (("pairs", "tokens") if serves(name, "pairs") else ("sentences",))
-]
+] + [("ol_il", "tokens")]
 # The scope keeps a case's tests together, while its compiled code is still cached.
 every_case = pytest.mark.parametrize(("name", "task"), CASES, scope="module")
 

@@ -92,6 +92,19 @@ def test_a_resumed_run_ends_exactly_as_an_undisturbed_one(evaluation):
     assert context.history == undisturbed.history
 
 
+def test_a_weight_that_the_loss_never_reaches_stays_as_it_is():
+    """An LSTM that reads one-letter words has one."""
+
+    class Spare(Linear):
+        def __init__(self):
+            super().__init__(0.0)
+            self.spare = self.add_weight((2,), "ones")
+
+    network = Spare.create(0)
+    train(network, EXAMPLES, RECIPE, seed=0, context=Context(), stage="s")
+    assert network.spare.numpy().tolist() == [1, 1]
+
+
 def test_nan_stops_training():
     broken = Examples({"points": POINTS * np.nan, "target": LABELS + 1})
     with pytest.raises(TrainingError, match="the loss became nan in epoch 1"):
