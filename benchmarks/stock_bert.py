@@ -54,7 +54,7 @@ def trial(
             return {name: arrays[name] for name in inputs}, arrays["target"] - 1
 
         best = keras.callbacks.EarlyStopping(patience=epochs, restore_best_weights=True)
-        tick = keras.callbacks.LambdaCallback(on_train_batch_end=lambda *_: clock.tick(stage))
+        tick = keras.callbacks.LambdaCallback(on_train_batch_end=lambda *_, **__: clock.tick(stage))
         history = network.fit(
             *split(train, epoch_size),
             batch_size=size.batch_size,

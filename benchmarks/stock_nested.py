@@ -99,7 +99,7 @@ class StockNested:
         coupled = keras.Model(inputs, self.decoder([inputs[1], self.encoder(inputs[0])]))
         steps = epochs * -(-len(words) // self.settings.batch_size)
         coupled.compile(adam(self.settings, steps), _loss)
-        tick = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: clock.tick("inner"))
+        tick = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_, **__: clock.tick("inner"))
         history = coupled.fit(
             [words, prefix], target, self.settings.batch_size, epochs, verbose=0, callbacks=[tick]
         )
@@ -115,7 +115,8 @@ class StockNested:
             outputs = self.decoder.predict([prefix[:, :-1], memory], verbose=0)[:, step]
             prefix[:, step + 1, :-2] = outputs[:, :-2]
             stops.append(outputs[:, -1] > 0)
-            spelled += [self._spell(outputs[:, :-2])] if step < WORDS else []
+            # A word in place of the stop is wrong however it is spelled.
+            spelled.append(self._spell(outputs[:, :-2]) if step < WORDS else ["?"] * len(words))
         lengths = np.argmax([*stops, np.ones(len(words))], axis=0)
         return [row[:n] for row, n in zip(zip(*spelled, strict=True), lengths, strict=True)]
 

@@ -54,7 +54,7 @@ class Trial:
 def distinct_names(trials: Sequence[Trial]) -> dict[str, str]:
     """By id: each trial's name, with the settings that tell it from others of that name."""
     cells = {(trial.model, trial.task): trial for trial in trials}
-    settings = {cell: trial.settings() for cell, trial in cells.items()}
+    settings = {c: {k: str(v) for k, v in t.settings().items()} for c, t in cells.items()}
     values = {(m.name, t.name, *item) for (m, t), own in settings.items() for item in own.items()}
     varying = {key for (*_, key), count in Counter(v[:3] for v in values).items() if count > 1}
     suffixes = {

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from pathlib import Path
 from typing import Any, ClassVar, Self, get_args
 
@@ -32,6 +32,10 @@ class Settings(BaseModel):
             super().__init__(**values)
         except ValidationError as error:
             raise _plain_error(type(self), error) from None
+
+    def __hash__(self) -> int:
+        """A user's field may hold a list, which pydantic's hash would refuse."""
+        return hash((type(self), *(v for v in vars(self).values() if isinstance(v, Hashable))))
 
     def flat(self) -> dict[str, Any]:
         """Every setting that decides a result, by dotted key."""

@@ -120,9 +120,9 @@ def test_base_completes_training_steps():
     model, context = BERT.replace(size="base", epochs=2, pretrain_epochs=0), Context()
     recipe = model.recipe(data.for_training(), 10)
     assert (recipe.batch_size, recipe.learning_rate, recipe.warmup) == (16, 4e-5, 0.06)
-    model.fit(data.for_training(), 0, context)
-    first, second = (value for *_, value in context.history)
-    assert second < first
+    blocks = model.fit(data.for_training(), 0, context).network.backbone.transformer.blocks
+    assert [0 < loss < 5 for *_, loss in context.history] == [True, True]
+    assert [block.expand.bias.numpy().any() for block in blocks] == [True] * 12  # They start at 0.
 
 
 def test_a_novel_filler_is_marked_as_out_of_reach():

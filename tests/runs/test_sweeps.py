@@ -114,8 +114,11 @@ def test_a_read_only_folder_is_refused():
             os.seteuid(user)
 
 
-class Warnings(Observer, list):
-    warn = list.append
+class Warnings(Observer):
+    text = ""
+
+    def warn(self, message):
+        self.text += message
 
 
 @pytest.mark.parametrize("file", ["trial.json", "manifest.json", "model/parrot.json"])
@@ -123,7 +126,7 @@ def test_a_damaged_trial_is_left_out_then_set_aside_and_run_again(toy, tmp_path,
     trial, store = in_process(toy, tmp_path).results[1].trial, tmp_path / "store"
     (store / "trials" / trial.id / file).write_text("")
     assert finished(report("toy", store, observer=(heard := Warnings()))) == [0, 2]
-    assert f"{trial.id} is damaged: {file}" in heard[0]
+    assert f"{trial.id} is damaged: {file}" in heard.text
     with pytest.raises(InputError, match="is damaged"):
         load(trial.id, store)
     assert finished(in_process(toy, tmp_path)) == [0, 1, 2]
