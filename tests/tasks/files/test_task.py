@@ -87,9 +87,9 @@ def test_a_guess_at_the_kind_is_told_and_can_be_overruled(write):
 
 
 def test_the_kind_is_chosen_for_all_splits_at_once(write):
-    train, test = write("input,target\na b,b a\n", "train"), write("input,target\nc,c\n", "test")
+    train, test = write("input,target\na b,b a\n", "train"), write("input,target\nb,b\n", "test")
     data = FileTask(train=train, test=test).data(0)
-    assert (data.test[0].target, data.warnings) == (("c",), ())
+    assert (data.test[0].target, data.warnings) == (("b",), ())
 
 
 @pytest.mark.parametrize(
