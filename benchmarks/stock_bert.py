@@ -45,20 +45,20 @@ def trial(
     def fit(
         network: keras.Model, train: Examples, held_out: Examples, stage: str, epochs: int
     ) -> float:
-        steps = epochs * -(-epoch_size // size.batch_size)
+        steps = -(-epoch_size // size.batch_size)
         loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True, ignore_class=-1)
-        network.compile(adam(model.recipe(data.for_training(), epochs), steps), loss)
+        network.compile(adam(model.recipe(data.for_training(), epochs), epochs * steps), loss)
 
-        def split(examples: Examples, count: int | None = None) -> tuple[Any, np.ndarray]:
-            arrays = {name: array[:count] for name, array in examples.arrays.items()}
-            return {name: arrays[name] for name in inputs}, arrays["target"] - 1
+        def split(examples: Examples) -> tuple[Any, np.ndarray]:
+            return {name: examples.arrays[name] for name in inputs}, examples.arrays["target"] - 1
 
         best = keras.callbacks.EarlyStopping(patience=epochs, restore_best_weights=True)
         tick = keras.callbacks.LambdaCallback(on_train_batch_end=lambda *_, **__: clock.tick(stage))
         history = network.fit(
-            *split(train, epoch_size),
+            *split(train),
             batch_size=size.batch_size,
             epochs=epochs,
+            steps_per_epoch=steps if epoch_size < len(train) else None,
             validation_data=split(held_out),
             callbacks=[best, tick],
             verbose=0,
