@@ -15,6 +15,7 @@ from nested_models.runs.store import Store, read_record
 from nested_models.runs.trial import Trial
 from nested_models.settings import rebuild
 from nested_models.tasks.base import Answer, Input, Schema, Task
+from nested_models.tasks.role_filler import forms
 from nested_models.training.devices import backend_name, import_keras
 
 
@@ -53,6 +54,8 @@ class Trained:
         for text, given in zip(texts, inputs, strict=True):
             if _count(str(given)) > _count(text):
                 warn(f"{text!r} is read letter by letter, as {str(given)!r}")
+            if fault := _misformed(given, self.schema):
+                warn(f"{fault}, so its answer may mean nothing")
         for doubt in self.predictor.doubts(inputs):
             warn(doubt)
         return self.predictor.predict(inputs)
@@ -86,6 +89,18 @@ def load(trial: str | Path, out: str | Path = "runs") -> Trained:
     if len(found) > 1:
         raise InputError(f"{name} could be {len(found)} trials; give an id: {_tell_apart(found)}")
     return Trained(store.trial_folder(found[0].id))
+
+
+def _misformed(given: Input, schema: Schema) -> str:
+    """How an input's markers differ from the task's, if they do. Most models answer anyway."""
+    if schema.markers and set(schema.markers).isdisjoint([*given.tokens, *(given.pair or ())]):
+        return f"{str(given)!r} has none of this task's markers, such as {schema.markers[0]}"
+    if forms.are_markers(schema.markers, schema.roles):
+        try:
+            forms.parse(given, schema.markers)
+        except InputError as error:
+            return str(error)
+    return ""
 
 
 def _count(text: str) -> int:

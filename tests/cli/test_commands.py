@@ -159,6 +159,14 @@ def test_predict_says_when_it_reads_a_word_letter_by_letter(cli, toy):
     assert toy_run(cli, toy, *small, task="copy_reverse")[0] == 0
     assert cli("predict", "toy/copy_reverse/0", "Copy c a t")[2] == ""
     assert "as 'Copy c a t'" in cli("predict", "toy/copy_reverse/0", "Copy cat")[2]
+    assert "none of this task's markers" in cli("predict", "toy/copy_reverse/0", "c a t")[2]
+
+
+def test_predict_says_when_an_input_is_not_in_the_tasks_form(cli, toy):
+    assert toy_run(cli, toy, "--set", "task.form=query")[0] == 0
+    assert cli("predict", "toy/nf/0", "Query1 Role2 ate Role1 tom")[2] == ""
+    assert "is not in this task's form" in cli("predict", "toy/nf/0", "Query1 tom ate")[2]
+    assert "gives it no filler" in cli("predict", "toy/nf/0", "Query1 Role2 ate")[2]
 
 
 def test_a_failed_trial_gives_status_1(cli, toy):

@@ -74,6 +74,13 @@ def test_behind_gates_that_do_not_leak_it_takes_indirection_to_pass_fc(model, wi
     assert (len(model.caveats(data)), sealed.caveats(data)) == (model is WMO, [])
 
 
+def test_a_setting_that_a_system_does_not_use_gets_a_caveat():
+    data = SG.data(0).for_training()
+    assert TWO_LEVEL.replace(units=5).caveats(data) == ["model.units has no effect on this system"]
+    assert SRN.replace(stripes=5).caveats(data) == ["model.stripes has no effect on this system"]
+    assert WM.replace(units=5, stripes=5).caveats(data) == []
+
+
 @pytest.mark.parametrize("model", [SRN, WMO, JOVANOVICH], ids=lambda model: model.name)
 def test_a_task_without_roles_is_refused(model):
     with pytest.raises(InputError, match="this task has none"):

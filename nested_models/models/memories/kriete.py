@@ -16,6 +16,7 @@ _SUMMARIES = {
     "wmo": "Stripes with input and output gates, each with a read-out of its own.",
     "indirection": "A filler lands in any stripe, and its role's stripe keeps the address.",
 }
+_UNUSED = {"srn": ("stripes", "gates"), "wm": (), "wmo": ("units",), "indirection": ("units",)}
 _LEAK = (
     "learned gates leak, so each stripe's read-out also trains on the words of other roles; "
     "model.gates=fixed rules that out"
@@ -51,7 +52,12 @@ class Kriete(Model, Recipe):
 
     def caveats(self, data: TrainingData) -> list[str]:
         leaks = self.system == "wmo" and self.gates == "learned"
-        return unseen_outputs(data) + ([_LEAK] if leaks else [])
+        idle = [
+            f"model.{key} has no effect on this system"
+            for key in _UNUSED[self.system]
+            if getattr(self, key) != Kriete.model_fields[key].default
+        ]
+        return unseen_outputs(data) + ([_LEAK] if leaks else []) + idle
 
     def fit(self, data: TrainingData, seed: int, context: Context) -> Predictor:
         from nested_models.models.memories.episodes import EpisodePredictor

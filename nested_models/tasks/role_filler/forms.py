@@ -40,6 +40,12 @@ def markers(form: Form, roles: int) -> Tokens:
     return ()
 
 
+def are_markers(reserved: Tokens, roles: int) -> bool:
+    """Whether they are those of the query or the reorder form, and not of a user's own task."""
+    marked: list[Form] = ["query", "reorder"] if roles <= MAX_REORDERED_ROLES else ["query"]
+    return bool(roles) and any(reserved == markers(form, roles) for form in marked)
+
+
 def examples(
     form: Form, words: Tokens, withheld: Collection[int], rng: Random
 ) -> Iterator[Example]:
