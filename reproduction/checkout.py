@@ -19,6 +19,7 @@ PUBLISHED = [
     "figure_2",
     "table_2",
     "figure_2_checks",
+    "outer_decay",
     "untrained_gates",
     "across_papers",
     "shared_vocabulary",

@@ -31,7 +31,8 @@ def train(
     `examples` may be a function of the epoch. With `evaluation`, the network ends with the weights
     of the epoch whose loss on it was lowest; without, with the last.
     """
-    options = (recipe.optimizer, recipe.adam_epsilon, recipe.weight_decay, recipe.clip_norm)
+    decay = (recipe.weight_decay, recipe.decayed_weights)
+    options = (recipe.optimizer, recipe.adam_epsilon, recipe.clip_norm, *decay)
     trainer = network.shared(options, lambda: _Trainer(network, recipe))
     trainer.start(network)
     if checkpoint := context.resume(stage):
@@ -86,7 +87,8 @@ class _Trainer:
             weight_decay=recipe.weight_decay or None,
             global_clipnorm=recipe.clip_norm,
         )
-        optimizer.exclude_from_weight_decay([w for w in weights if len(w.shape) < 2])
+        if recipe.decayed_weights == "matrices":
+            optimizer.exclude_from_weight_decay([w for w in weights if len(w.shape) < 2])
         optimizer.build(weights)
         self.step = backend.training_step(self.network, optimizer)
         self._optimizer = optimizer

@@ -21,7 +21,9 @@ class Recipe(Settings):
     learning_rate: float = Field(0.001, gt=0)
     adam_epsilon: float = Field(1e-7, gt=0)
     weight_decay: float = Field(0.0, ge=0)
-    """Decoupled, as in AdamW, and on matrices only."""
+    """Decoupled, as in AdamW: each step takes this share, times the rate, off a weight."""
+    decayed_weights: Literal["matrices", "all"] = "matrices"
+    """With "all", weight decay also shrinks biases and the gains of layer normalisation."""
     clip_norm: float | None = Field(None, gt=0)
     warmup: float = Field(0.0, ge=0, lt=1)
     """The share of the steps over which the rate rises from 0."""

@@ -44,6 +44,21 @@ def test_a_seed_repeats_whatever_the_shared_trainer_did_between(optimizer):
     assert weights(first) == weights(again) != weights(other)
 
 
+def test_weight_decay_spares_biases_unless_it_is_for_all():
+    def after_a_step(**decay):
+        network = Linear.create(0, 0.0)
+        network.logits.bias.assign([2.0, -1.0])
+        recipe = Recipe(epochs=1, batch_size=40, learning_rate=0.01, **decay)
+        train(network, EXAMPLES, recipe, seed=0, context=Context(), stage="s")
+        return network.logits.kernel.numpy(), network.logits.bias.numpy()
+
+    start, (kernel, bias) = Linear.create(0, 0.0).logits.kernel.numpy(), after_a_step()
+    for decayed, lost in (("matrices", [0, 0]), ("all", [0.2, -0.1])):
+        shrunk_kernel, shrunk_bias = after_a_step(weight_decay=10, decayed_weights=decayed)
+        np.testing.assert_allclose(kernel - shrunk_kernel, 0.1 * start, atol=1e-6)
+        np.testing.assert_allclose(bias - shrunk_bias, lost, atol=1e-6)
+
+
 def test_steps_equal_those_of_keras_fit():
     ours = Linear.create(0, 0.0)
     stock = keras.Sequential([keras.Input((3,)), keras.layers.Dense(2)])
