@@ -22,6 +22,8 @@ def around(preset: Nested, outer: Outer, name: str, label: str) -> Nested:
 
 # The authors' script trains the inner LSTM for longer than their Table 1 says.
 longer = OT_IL.replace(optimizer="adam", epochs=300, batch_size=30)
+# Their inner Transformer has a constant rate, and Keras's starting positions.
+constant = OT_IT.replace(warmup=0, decay="none", clip_norm=None, positions="uniform")
 
 experiment = Experiment(
     name="outer_decay",
@@ -33,6 +35,7 @@ experiment = Experiment(
         around(longer, authors, "authors_longer", "authors' decay, 300 epochs"),
         OT_IT,
         around(OT_IT, authors, "authors", "authors' decay"),
+        around(constant, authors, "authors_constant", "authors' decay and training"),
     ],
     tasks=[SG],
     seeds=5,
