@@ -74,6 +74,8 @@ def _shared_outer(cells: Sequence[Cell]) -> str:
         outers = {background.outer for background in cell.backgrounds}
         if len(cell.seeds) > 1 and outers != {None}:
             shares[cell.model.title].append((cell.task.title, len(outers) == 1))
+    if len(shares) > 1 and all(shared for tasks in shares.values() for _, shared in tasks):
+        return "On each task, the seeds of a nested model share one outer model"
     sharing = [
         model
         if all(shared for _, shared in tasks)

@@ -52,7 +52,7 @@ ROLE_FILLER: list[Claim | Untested] = [
     ),
     Untested(
         "When it errs, OL/IL names the trained filler that fits best",
-        "Measured apart, from the answers: [the closest-filler test]"
+        "Its errors lean that way, but are seldom a trained filler: [a test of the answers]"
         "(inspection.md#the-closest-filler-test)",
     ),
     Claim(

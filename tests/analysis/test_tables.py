@@ -62,6 +62,22 @@ def test_the_caption_says_when_seeds_share_an_outer_model(fake, outer, said):
     assert ("For plain, the seeds share one outer model." in summary(grid, "").notes) == said
 
 
+@pytest.mark.parametrize(
+    ("outer", "said"),
+    [
+        (lambda t: t.task.name, "On each task, the seeds of a nested model share one outer model."),
+        (
+            lambda t: t.seed if (t.model.name, t.task.name) == ("b", "nf") else "x",
+            "For each of a and b (on SG), the seeds share one outer model.",
+        ),
+    ],
+)
+def test_the_caption_names_models_only_when_some_do_not_share(fake, outer, said):
+    models = [fake.Plain(name="a"), fake.Plain(name="b")]
+    grid = fake.grid(models, [SG, NF], scores, facts=lambda t: {"outer_checksum": outer(t)})
+    assert said in summary(grid, "").notes
+
+
 def test_differences_are_paired_within_a_task_variant(fake):
     def noisy(trial):
         lead = trial.task.mix if trial.model.name == "a" else 0
