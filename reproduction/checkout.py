@@ -24,6 +24,7 @@ PUBLISHED = [
     "across_papers",
     "shared_vocabulary",
     "model_size",
+    "learning_rate",
     "binder",
     "scorecard",
     "binder_ablations",
