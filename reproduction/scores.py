@@ -6,7 +6,7 @@ from math import isnan
 from typing import NamedTuple, get_args
 
 from nested_models import InputError
-from nested_models.analysis import background, captions, metrics, papers
+from nested_models.analysis import captions, metrics, papers
 from nested_models.analysis.cells import Cell, setting_label
 from nested_models.analysis.figures import Split
 from nested_models.analysis.sample import Sample
@@ -69,8 +69,6 @@ def section(
     if published:
         compared = [cell for cell in finished if any(score.published(cell) for score in present)]
         more += ["A published value is in parentheses", *papers.caveats(compared)]
-    ids = {trial_id for cell in finished for trial_id in cell.trials}
-    more += background.record_notes(pair for pair in study.results if pair[0].id in ids)
     caption = " ".join(captions.caption(study.grid, finished, samples, more=more))
     lines = textwrap.fill(caption, _LINE, break_on_hyphens=False)
     link = f"[Plots and every score](../figures/{study.name})."

@@ -1,15 +1,18 @@
 """The sentences that keep a figure or a table from being misread."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
+from itertools import islice
 
-from nested_models.analysis.cells import Cell, setting_label
+from nested_models.analysis.cells import Cell, Variant, setting_label
 from nested_models.analysis.figures import Interval
 from nested_models.analysis.grid import Grid
 from nested_models.analysis.sample import Sample
 
 DASH = "A dash stands for a cell with no score"
 FEWER_SEEDS = "[n] counts the seeds of a score that has fewer than the others"
+SUMMARY_CAVEATS = 50
+"""The most caveats under a summary, which has more room than a plot."""
 
 _INTERVALS = {"t": "95% t intervals", "1.96se": "intervals of ± 1.96 standard errors"}
 
@@ -20,10 +23,12 @@ def caption(
     samples: Iterable[Sample],
     interval: Interval = "t",
     more: Iterable[str] = (),
+    most_caveats: int = 6,
 ) -> list[str]:
     """What anything that shows these samples of these cells must say, around what `more` adds."""
     sentences = [_seeds(samples, interval), _common_settings(cells), _shared_outer(cells)]
-    return [_sentence(text) for text in (*sentences, *more, *grid.notes) if text.strip()]
+    sentences += [*more, *grid.notes, *_caveats(cells, most_caveats)]
+    return [_sentence(text) for text in sentences if text.strip()]
 
 
 def chance(cells: Iterable[Cell], metrics: Iterable[str]) -> str:
@@ -85,3 +90,41 @@ def _shared_outer(cells: Sequence[Cell]) -> str:
     ]
     each = "each of " if len(sharing) > 1 else ""
     return f"For {each}{listed(sharing)}, the seeds share one outer model" if sharing else ""
+
+
+def _caveats(cells: Sequence[Cell], most: int) -> list[str]:
+    """Each of the trials' caveats once, after the models and tasks that it concerns."""
+    where = defaultdict(list)
+    for cell in cells:
+        for caveat in dict.fromkeys(text for known in cell.backgrounds for text in known.caveats):
+            where[caveat].append(cell)
+    said = [f"{_names(some, cells)}: {caveat}" for caveat, some in islice(where.items(), most)]
+    if len(where) > most:
+        said.append(f"The trials' records hold {len(where) - most:,} more notes")
+    return said
+
+
+def _names(some: Sequence[Cell], cells: Sequence[Cell]) -> str:
+    """As `a on SG and NF; b and c on NF`."""
+    models = _titles({cell.model for cell in some}, {cell.model for cell in cells})
+    tasks = _titles({cell.task for cell in some}, {cell.task for cell in cells})
+    tasks_by_model, models_by_tasks = defaultdict(list), defaultdict(list)
+    for cell in some:
+        tasks_by_model[models[cell.model]].append(tasks[cell.task])
+    for model, own in tasks_by_model.items():
+        models_by_tasks[listed(own)].append(model)
+    return "; ".join(f"{listed(names)} on {own}" for own, names in models_by_tasks.items())
+
+
+def _titles(some: Set[Variant], everyone: Set[Variant]) -> dict[Variant, str]:
+    """The title of each of some, with the settings that tell it from namesakes left out."""
+    titles = {}
+    for variant in some:
+        others = [other for other in everyone - some if other.title == variant.title]
+        telling = ", ".join(
+            setting_label(key, value)
+            for key, value in variant.settings
+            if any(other.get(key) != value for other in others)
+        )
+        titles[variant] = f"{variant.title} ({telling})" if telling else variant.title
+    return titles

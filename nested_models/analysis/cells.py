@@ -25,6 +25,8 @@ class Background(NamedTuple):
     model_changes: tuple[str, ...] = ()
     """The settings that differ from the paper's, as `epochs=400`."""
     task_changes: tuple[str, ...] = ()
+    caveats: Sequence[str] = ()
+    """Warnings about the data, and what the model says that a reader should know."""
 
 
 @dataclass(frozen=True)

@@ -64,8 +64,7 @@ def write_report(
     grid = Grid.of(scores, background.backgrounds(results), notes)
 
     drawings = draw_figures(experiment.figures, grid)
-    remarks = [*background.record_notes(results), *drawings.omissions]
-    summary = tables.summary(grid, f"Summary of {experiment.name}", remarks)
+    summary = tables.summary(grid, f"Summary of {experiment.name}", drawings.omissions)
     differences = [table] if (table := tables.differences(grid)) else []
     shown = [*drawings.tables, summary, *differences]
     all_scores = tables.all_scores(grid)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import combinations, groupby, islice
 
 from nested_models.analysis import metrics
-from nested_models.analysis.captions import FEWER_SEEDS, caption
+from nested_models.analysis.captions import FEWER_SEEDS, SUMMARY_CAVEATS, caption
 from nested_models.analysis.cells import Cell, Variant, brief
 from nested_models.analysis.grid import Grid
 
@@ -82,7 +82,7 @@ def summary(grid: Grid, title: str, notes: Iterable[str] = ()) -> Table:
     if any(text.endswith("]") for row in rows for text in row[3:]):
         more.append(FEWER_SEEDS)
     samples = (cell.sample("test", cell.headline) for cell in cells)
-    said = [*caption(grid, cells, samples, more=more), *notes]
+    said = [*caption(grid, cells, samples, more=more, most_caveats=SUMMARY_CAVEATS), *notes]
     return Table("summary", title, header, rows, said, label_columns=2 + mixed)
 
 

@@ -89,11 +89,10 @@ def judge(
     )
     errors = {failure.trial.task.name: failure.error for failure in failures}
     notes = [
-        *_intervals(results, rows),
+        *_caption(results, rows),
         *_KEY,
         *_reasons("Refuses", refused, titles),
         *_reasons("A trial failed on", errors, titles),
-        *background.record_notes(results),
         *([f"{experiment.note}."] if experiment.note else []),
     ]
     title = f"Audit of {experiment.models[0].title}"
@@ -133,14 +132,15 @@ def _numbers(records: Sequence[Record]) -> list[str]:
     return [str(len(records)), *accuracies, chance, text("test", renaming.METRIC)]
 
 
-def _intervals(results: Sequence[Result], rows: Sequence[Sequence[str]]) -> list[str]:
-    """What the intervals are, and which scores rest on fewer seeds."""
+def _caption(results: Sequence[Result], rows: Sequence[Sequence[str]]) -> list[str]:
+    """What the intervals are, which scores rest on fewer seeds, and the trials' caveats."""
     if not results:
         return []
     grid = _grid(results)
     samples = (cell.sample("test", "accuracy") for cell in grid.cells)
-    fewer = any(row[-1].endswith("]") for row in rows)
-    return captions.caption(grid, grid.cells, samples, more=[captions.FEWER_SEEDS] * fewer)
+    more = [captions.FEWER_SEEDS] * any(row[-1].endswith("]") for row in rows)
+    most = captions.SUMMARY_CAVEATS
+    return captions.caption(grid, grid.cells, samples, more=more, most_caveats=most)
 
 
 def _reasons(start: str, reasons: Mapping[str, str], titles: Mapping[str, str]) -> list[str]:

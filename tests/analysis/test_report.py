@@ -8,7 +8,8 @@ import pytest
 
 from nested_models.analysis import Bars, Curves, PaperTable, Scorecard
 from nested_models.analysis.folder import publish
-from nested_models.analysis.report import write_report
+from nested_models.analysis.report import draw_figures, write_report
+from nested_models.analysis.tables import summary
 from nested_models.errors import InputError
 from nested_models.runs.experiment import Experiment
 from nested_models.settings import describe, rebuild
@@ -54,10 +55,11 @@ def test_a_report_has_every_file(awkward_report):
     assert [table.name for table in awkward_report.tables] == ["summary", "table_2"]
 
 
-def test_everything_carries_the_note_and_text_stays_text(awkward_report):
+def test_everything_carries_the_note_and_the_caveat_and_text_stays_text(awkward_report):
     page = awkward_report.files[0].read_text(encoding="utf-8")
     assert "<img src=x>" not in page
     assert page.count("Note _$x^$ &lt;img src=x&gt;") == 1 + 3 + 4  # The top, plots and tables.
+    assert page.count(": _$x^$ &lt;img src=x&gt;") == 3 + 4
 
 
 def test_extra_seeds_do_not_hide_an_unfinished_sweep(fake, tmp_path):
@@ -82,10 +84,27 @@ def test_each_note_appears_once_and_names_what_it_concerns(fake, tmp_path):
     experiment = Experiment("x", models, [SG, NF], 2, figures=UNDRAWABLE)
     report = write_report(experiment, fake.results(experiment, scores, notes=notes), tmp_path, "")
     assert report.tables[0].notes[-2:] == [
-        "a on SG and NF; b and c on NF: untrained",
+        "a on SG and NF; b and c on NF: untrained.",
         "Left out none: no finished trial has absent on the test set.",
     ]
-    assert (tmp_path / "report.html").read_text(encoding="utf-8").count("untrained") == 1
+
+
+def test_a_plot_carries_the_caveats_of_the_cells_that_it_shows(fake):
+    def notes(trial):
+        return [f"odd {trial.task.name}"] if trial.model.epochs == 2 else []
+
+    grid = fake.grid([fake.Plain()], [SG, NF], scores, 2, {"model.epochs": [1, 2]}, notes=notes)
+    bars = Bars(tasks=["nf"], metrics=["accuracy"])
+    caption = draw_figures([bars], grid).pictures["accuracy"].caption
+    assert caption.endswith(" plain (epochs=2) on NF: odd nf.")
+    assert "odd sg" not in caption
+
+
+def test_a_plot_counts_the_caveats_that_only_the_summary_has_room_for(fake):
+    grid = fake.grid([fake.Plain()], [SG], scores, 10, notes=lambda trial: [f"odd {trial.seed}"])
+    caption = draw_figures([Scorecard()], grid).pictures["scorecard"].caption
+    assert caption.endswith("odd 5. The trials' records hold 4 more notes.")
+    assert summary(grid, "").notes[-1] == "plain on SG: odd 9."
 
 
 def test_an_outdated_figure_goes_and_a_users_file_stays(tmp_path):
