@@ -1,4 +1,4 @@
-"""What a measure must be for a claim to hold. Every bound comes from a paper, none from a run."""
+"""What a measure must be for a claim to hold. Bounds follow the papers, and never a run."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -25,6 +25,11 @@ class Rule:
         """NaN if the rule needs an interval or a published value, and there is none."""
         value = sample.mean - (sample.half_width() if self.by_interval else 0)
         return round(self.room(value, published), DIGITS)
+
+    def is_close(self, sample: Sample, published: float) -> bool:
+        """Whether the 95% t interval reaches across the bound."""
+        room = self.room(sample.mean, published)
+        return round(abs(room), DIGITS) < round(sample.half_width(), DIGITS)
 
     def holds(self, margin: float) -> bool:
         return margin > 0 if self.strict else margin >= 0

@@ -9,7 +9,7 @@ from nested_models.analysis.papers import PAPER_SIZE
 from nested_models.analysis.sample import Sample
 from nested_models.analysis.tables import Table
 from reproduction.measures import Gap, Measure, label
-from reproduction.rules import DIGITS, Rule
+from reproduction.rules import Rule
 from reproduction.study import Study
 
 
@@ -36,6 +36,7 @@ class _Reading(NamedTuple):
     measure: Measure
     sample: Sample
     margin: float
+    is_close: bool
 
 
 def table(claims: Sequence[Claim | Untested], study_named: Callable[[str], Study]) -> Table:
@@ -65,8 +66,8 @@ def verdict(claim: Claim, study: Study) -> str:
         text += " at reduced size"
     if failing and len(readings) > 1:
         text += f", in {len(failing)} of {len(readings)}"
-    is_close = all(map(_crosses, failing)) if failing else any(map(_crosses, readings))
-    return f"{text}; within noise" if is_close and not claim.rule.by_interval else text
+    close = [reading.is_close for reading in failing or readings]
+    return f"{text}; within noise" if (all(close) if failing else any(close)) else text
 
 
 def ours(claim: Claim, study: Study) -> str:
@@ -74,7 +75,7 @@ def ours(claim: Claim, study: Study) -> str:
     if not (readings := _readings(claim, study)):
         return "–"
     comparable = [reading for reading in readings if not isnan(reading.margin)]
-    measure, sample, _ = min(comparable or readings, key=lambda reading: reading.margin)
+    measure, sample, *_ = min(comparable or readings, key=lambda reading: reading.margin)
     sign = "+" if isinstance(measure, Gap) else ""
     seeds = "1 seed" if len(sample) == 1 else f"{len(sample)} seeds"
     theirs = "" if (value := measure.published()) is None else f"; published {value:{sign}z.2f}"
@@ -86,13 +87,9 @@ def _readings(claim: Claim, study: Study) -> list[_Reading]:
     for measure in claim.measures:
         if sample := measure.sample(study):
             published = nan if (value := measure.published()) is None else value
-            readings.append(_Reading(measure, sample, claim.rule.margin(sample, published)))
+            judged = claim.rule.margin(sample, published), claim.rule.is_close(sample, published)
+            readings.append(_Reading(measure, sample, *judged))
     return readings
-
-
-def _crosses(reading: _Reading) -> bool:
-    """Whether its interval reaches across the rule's bound."""
-    return abs(reading.margin) < round(reading.sample.half_width(), DIGITS)
 
 
 def _published(claim: Claim) -> str:

@@ -63,7 +63,7 @@ VOCABULARY_SPLIT: list[Claim | Untested] = [
         NO_LOWER,
     ),
     Claim(
-        "Copy/reverse detection is never learned: evaluation scores only what the vocabulary tells",
+        "With nothing shared, copy/reverse detection is not learned even in evaluation",
         "table_2",
         f1([COPY_REVERSE_DETECTION], splits=["eval"], mix=[0.1, 0.5]),
         NO_HIGHER,
@@ -104,8 +104,9 @@ VOCABULARY_SPLIT: list[Claim | Untested] = [
     Claim(
         "Yet with shared symbols at MIX = 0.01, all classification stays below chance",
         "shared_vocabulary",
-        f1(CLASSIFICATION, mix=[0.01], shared=SHARED),
+        f1(CLASSIFICATION, shown=["f1", "accuracy"], mix=[0.01], shared=SHARED),
         under(CHANCE),
+        stated="F1 0.00 to 0.32; more wrong than right",
     ),
     Claim(
         "Nor does it succeed with them at MIX = 0.1",
