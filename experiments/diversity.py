@@ -21,8 +21,8 @@ experiment = Experiment(
             name="fillers",
             x="task.fillers",
             scale="log",
-            metrics=("withheld_word_accuracy",),
-            splits=("test",),
+            metrics=("withheld_word_accuracy", "word_accuracy"),
+            splits=("train", "test"),
         )
     ],
     note="Of the fillers, 20 are withheld, so training has from 10 to 1,000. It takes 3,200 steps.",

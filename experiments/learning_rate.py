@@ -1,7 +1,7 @@
 """Does our small BERT learn more than the paper's because of its higher learning rate?
 
-The paper's model never learns copy/reverse detection, and gains less from MIX = 0.1 than ours.
-Here the network stays the same, and its rate falls to the paper's.
+The paper's BERT never learns copy/reverse detection, and gains less from MIX = 0.1 than ours.
+Here the network stays the same, and its rate falls to the default of the paper's library.
 """
 
 from nested_models import Experiment, main
@@ -18,7 +18,7 @@ experiment = Experiment(
     tasks=[COPY_DETECTION.replace(mix=0.1), COPY_REVERSE_DETECTION.replace(mix=0.1)],
     seeds=3,
     figures=[Bars(metrics=("f1",))],
-    note="BERT's own rate is 3e-3, and the paper's is 4e-5.",
+    note="BERT's own rate is 3e-3, and the default of the paper's library is 4e-5.",
 )
 
 if __name__ == "__main__":

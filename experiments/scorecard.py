@@ -24,7 +24,8 @@ experiment = Experiment(
     tasks=PAPER_TASKS,
     seeds=3,
     figures=[Scorecard()],
-    note="Lexinvariant has identity attention; without it, it does not fit the detection tasks.",
+    note="Transformer is a plain baseline, and not a model of either paper. "
+    "Lexinvariant has identity attention; without it, it does not fit the detection tasks.",
 )
 
 if __name__ == "__main__":
