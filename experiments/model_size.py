@@ -1,4 +1,8 @@
-"""Does the paper's success at copying and reversal with MIX = 0 come with the model's size?"""
+"""Does the paper's success at copying and reversal with MIX = 0 come with the model's size?
+
+It has one seed, because a trial of the largest size takes most of an hour. Table 2 has three of
+`small`.
+"""
 
 from nested_models import Experiment, main
 from nested_models.analysis import Curves
@@ -9,7 +13,6 @@ experiment = Experiment(
     name="model_size",
     models=[BERT],
     tasks=[COPY_REVERSE],
-    seeds=3,
     sweep={"model.size": ["tiny", "small", "medium", "large"]},
     figures=[Curves(name="size", x="model.size", metrics=("accuracy", "opposite_rate"))],
     note="Each size has its own training settings, and all are far smaller than the paper's base.",
