@@ -104,9 +104,9 @@ VOCABULARY_SPLIT: list[Claim | Untested] = [
     Claim(
         "Yet with shared symbols at MIX = 0.01, all classification stays below chance",
         "shared_vocabulary",
-        f1(CLASSIFICATION, shown=["f1", "accuracy"], mix=[0.01], shared=SHARED),
+        # The paper says that wrong answers outnumber right ones. Its macro recall is accuracy.
+        f1(CLASSIFICATION, shown=["f1", "recall"], mix=[0.01], shared=SHARED),
         under(CHANCE),
-        stated="F1 0.00 to 0.32; more wrong than right",
     ),
     Claim(
         "Nor does it succeed with them at MIX = 0.1",

@@ -51,12 +51,13 @@ def test_the_second_papers_own_numbers_pass_the_rules_for_its_claims(studies):
 
     def published(trial):
         settings = setting_text(trial.task.shared), setting_text(trial.task.mix)
-        metric = "accuracy" if trial.task.name == "copy_reverse" else "f1"
+        metrics = ["accuracy"] if trial.task.name == "copy_reverse" else ["f1", "recall"]
         names = trial.model.name, trial.task.name
-        found = {
-            split: papers.lookup(*names, split, metric, *settings) for split in ("eval", "test")
+        scores = {
+            split: {m: papers.lookup(*names, split, m, *settings).value for m in metrics}
+            for split in ("eval", "test")
         }
-        return Entry({split: {metric: figure.value} for split, figure in found.items()})
+        return Entry(scores)
 
     for claim in claims.VOCABULARY_SPLIT:
         if isinstance(claim, Claim):
