@@ -1,7 +1,7 @@
 """Does the paper's success at copying and reversal with MIX = 0 come with the model's size?
 
-It has one seed, because a trial of the largest size takes most of an hour. Table 2 has three of
-`small`.
+It has one seed, because a trial of the largest size takes half an hour or more. Table 2 has three
+of `small`.
 """
 
 from nested_models import Experiment, main
