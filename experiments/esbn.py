@@ -19,7 +19,8 @@ experiment = Experiment(
     figures=[
         Curves(name="withheld", x="task.withheld", metrics=("accuracy",), splits=("train", "test"))
     ],
-    note="The Transformer and the LSTM train for 20 epochs, and ESBN for 3.",
+    note="There are 100 symbols. ESBN trains for 3 epochs in batches of 32. The Transformer and "
+    "the LSTM train for 20 in batches of 128, the LSTM at a rate of 0.01.",
 )
 
 if __name__ == "__main__":

@@ -31,5 +31,5 @@ def _tally(studies: Sequence[Study]) -> list[str]:
     planned = {trial.id for study in studies for trial in study.planned}
     seconds = [entry.cpu_seconds for entry in _entries(studies)]
     minutes = f"{sum(filter(None, seconds)) / 60:,.1f}"
-    untimed = f", and {seconds.count(None)} untimed" if None in seconds else ""
+    untimed = f" (untimed trials: {seconds.count(None)})" if None in seconds else ""
     return [f"{len(seconds)} of {len(planned)}", minutes + untimed]

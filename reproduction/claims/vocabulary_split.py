@@ -63,7 +63,7 @@ VOCABULARY_SPLIT: list[Claim | Untested] = [
         NO_LOWER,
     ),
     Claim(
-        "With nothing shared, copy/reverse detection is not learned even in evaluation",
+        "At MIX = 0.1 and 0.5 with nothing shared, copy/reverse detection fails even in evaluation",
         "table_2",
         f1([COPY_REVERSE_DETECTION], splits=["eval"], mix=[0.1, 0.5]),
         NO_HIGHER,
