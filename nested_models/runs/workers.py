@@ -5,6 +5,7 @@ import gc
 import os
 import signal
 import sys
+import warnings
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
@@ -48,6 +49,8 @@ class Workers(ThreadPoolExecutor):
 
     def __init__(self, count: int, threads: int, backend: str) -> None:
         super().__init__(count)
+        # loky replaces grown workers too, and warns of a leak from a thread of its own.
+        warnings.filterwarnings("ignore", "A worker was restarted", UserWarning, "loky")
         self._logs = TemporaryDirectory(prefix="nested-models-")
         cores, gpus = usable_cores(), visible_gpus()
         self._slots = []

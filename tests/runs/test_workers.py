@@ -1,4 +1,5 @@
 import os
+import time
 from types import SimpleNamespace
 
 import pytest
@@ -34,6 +35,19 @@ def test_a_worker_that_grows_is_replaced():
         return len(os.hoard)
 
     assert in_workers(1, leak, [JOB] * 5) == [1, 2, 3, 1, 2]
+
+
+def test_no_warning_reaches_the_user_when_loky_replaces_a_worker_itself(recwarn):
+    def grow(job):
+        if job.trial["model"] == "large":
+            os.hoard = b"x" * 350_000_000
+            time.sleep(1.1)  # loky looks at a worker's memory once a second.
+        return os.getpid()
+
+    jobs = [JOB._replace(trial=JOB.trial | {"model": name}) for name in ("a", "large", "b")]
+    first, second, third = in_workers(1, grow, jobs)
+    assert first == second != third
+    assert not recwarn.list
 
 
 def test_memory_limits_the_default_number_of_workers(monkeypatch):
