@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from nested_models.errors import InputError
 from nested_models.settings import Named
-from nested_models.tasks.base import Answer, Input, Schema, TrainingData
+from nested_models.tasks.base import Answer, Input, Schema, Task, TrainingData
 from nested_models.training.context import Context
 
 
@@ -32,6 +32,10 @@ class Model(Named):
 
     uses_keras: ClassVar[bool] = True
     """False spares workers the import."""
+
+    def revision_on(self, task: Task) -> int:
+        """A further `revision`, for a correction that changes results on some tasks only."""
+        return 0
 
     def check(self, schema: Schema) -> None:
         """Raise `InputError`, with the reason, if this model cannot serve such a task."""

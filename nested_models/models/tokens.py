@@ -22,9 +22,15 @@ class TokenLayout:
     def __init__(self, schema: Schema, separators: int = 1) -> None:
         self.schema, self.separators = schema, separators
         self.vocabulary = Vocabulary(schema.tokens)
-        pair = schema.max_pair_length + separators if schema.max_pair_length else 0
-        self.length = schema.max_input_length + pair + 2
+        self.length = self._length(schema.max_input_length, schema.max_pair_length)
         self.steps = schema.max_target_length + 1
+        self.training_length = self.length
+        """Inputs that are no longer than this are padded only so far."""
+        if short := schema.training_length:
+            self.training_length = self._length(short, min(short, schema.max_pair_length))
+
+    def _length(self, first: int, second: int) -> int:
+        return first + (second + self.separators if second else 0) + 2
 
     def inputs(self, inputs: Sequence[Input]) -> Batch:
         """`source` has the ids, and `segments` is 1 on the second sequence of a pair."""
@@ -35,7 +41,9 @@ class TokenLayout:
                 second = [*[STOP] * (self.separators - 1), *self.vocabulary.ids(given.pair), STOP]
             rows.append(first + second)
             segments.append([0] * len(first) + [1] * len(second))
-        return {"source": padded(rows, self.length), "segments": padded(segments, self.length)}
+        is_short = all(len(row) <= self.training_length for row in rows)
+        length = self.training_length if is_short else self.length
+        return {"source": padded(rows, length), "segments": padded(segments, length)}
 
     def examples(self, examples: Sequence[Example]) -> Examples:
         """Inputs with their targets, as a `Classifier` or an `EncoderDecoder` takes them."""
@@ -45,7 +53,9 @@ class TokenLayout:
             labels = np.array([number[str(example.target)] for example in examples], np.int32)
             return Examples(arrays | {"target": labels})
         targets = [self.vocabulary.ids(example.target) for example in examples]
-        return Examples(arrays | teacher_forced(targets, self.steps - 1))
+        return Examples(
+            arrays | teacher_forced(targets, self.schema.training_length or self.steps - 1)
+        )
 
 
 class TokenPredictor(Predictor):

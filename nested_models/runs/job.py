@@ -22,7 +22,6 @@ from nested_models.runs.record import Mistake, Record
 from nested_models.runs.store import Store
 from nested_models.runs.store_context import StoreContext
 from nested_models.runs.trial import Trial
-from nested_models.tasks import renaming
 from nested_models.tasks.base import Answer, Example, as_text
 from nested_models.tasks.files import example_to_json
 from nested_models.training.devices import configure, import_keras, processor
@@ -100,21 +99,17 @@ def _run(job: Job, store: Store) -> None:
     predictor = trial.model.fit(data.for_training(), trial.seed, context)
 
     context.progress("scoring", 1)
-    answers, scores = {}, {}
-    for split, examples in data.splits.items():
-        answers[split] = predictor.predict([example.input for example in examples])
-        scores[split] = trial.task.score(examples, answers[split])
-        if not all(map(isfinite, scores[split].values())):
-            raise TrainingError(f"a score on the {split} set is not a number")
-    inputs = [example.input for example in data.test]
-    scores["test"][renaming.METRIC] = renaming.renaming_consistency(
-        predictor.predict, inputs, answers["test"], data.schema.symbols, trial.seed
+    scores, test, answers, findings = trial.task.evaluate_predictor(
+        predictor.predict, data, trial.seed
     )
+    for split, metrics in scores.items():
+        if not all(map(isfinite, metrics.values())):
+            raise TrainingError(f"a score on the {split} set is not a number")
     wrong = (
         Mistake(
             input=str(example.input), target=as_text(example.target), prediction=as_text(answer)
         )
-        for example, answer in zip(data.test, answers["test"], strict=True)
+        for example, answer in zip(test, answers, strict=True)
         if as_text(answer) != as_text(example.target)
     )
     record = Record(
@@ -127,6 +122,8 @@ def _run(job: Job, store: Store) -> None:
         mistakes=list(islice(wrong, _MISTAKES)),
         notes=[*data.warnings, *trial.model.caveats(data.for_training())],
         facts=context.facts,
+        suite=trial.task.task_suite,
+        findings=findings,
         device=device,
         processor=processor(),
         threads=job.threads,
@@ -141,7 +138,7 @@ def _run(job: Job, store: Store) -> None:
         write_json(folder / "schema.json", asdict(data.schema))
         write_json(folder / "trial.json", record.model_dump())
         _write_history(folder / "history.csv", context.history)
-        _write_predictions(folder / "predictions.jsonl", data.test, answers["test"])
+        _write_predictions(folder / "predictions.jsonl", test, answers)
 
 
 def peak_memory_mb() -> int:

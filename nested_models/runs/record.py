@@ -42,6 +42,10 @@ class Record(_Stored):
     """What a reader of the scores should know: faults in the data, and the model's caveats."""
     facts: dict[str, str | int | float]
     """What the model noted while it trained, such as the checksum of its outer part."""
+    suite: str = ""
+    """`audit` for a task of the audit's battery."""
+    findings: dict[str, Any] | None = None
+    """The checks of such a task."""
     device: str
     processor: str = ""
     """The kind of CPU, on which the order of sums depends."""
@@ -54,5 +58,10 @@ class Record(_Stored):
 
     @property
     def address(self) -> str:
-        """The names under which it first ran, as `ol_il/nf/0`."""
-        return f"{self.model['settings']['name']}/{self.task['settings']['name']}/{self.seed}"
+        """The names under which it first ran, as `ol_il/nf/0` or `ol_il/audit/nf/0`."""
+        model, task = self.model["settings"]["name"], self.task["settings"]["name"]
+        return address(model, self.suite, task, self.seed)
+
+
+def address(model: str, suite: str, task: str, seed: int) -> str:
+    return "/".join([model, *filter(None, [suite]), task, str(seed)])

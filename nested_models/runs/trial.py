@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from nested_models.models.base import Model
+from nested_models.runs.record import address
 from nested_models.settings import describe, digest, rebuild
 from nested_models.tasks.base import Task
 from nested_models.training.devices import backend_name
@@ -22,7 +23,8 @@ class Trial:
     @cached_property
     def id(self) -> str:
         """A hash of all that decides the result."""
-        return digest(self.model, self.task, self.seed, self.backend)
+        revision = self.model.revision_on(self.task)
+        return digest(self.model, self.task, self.seed, self.backend, *filter(None, [revision]))
 
     def known_as(self, stored_id: str) -> "Trial":
         """This trial under the id that it was stored with, which a later revision would change."""
@@ -48,7 +50,7 @@ class Trial:
         return cls(model, task, description["seed"], description["backend"])
 
     def __str__(self) -> str:
-        return f"{self.model.name}/{self.task.name}/{self.seed}"
+        return address(self.model.name, self.task.task_suite, self.task.name, self.seed)
 
 
 def distinct_names(trials: Sequence[Trial]) -> dict[str, str]:

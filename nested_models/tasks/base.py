@@ -4,17 +4,16 @@ from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
 from nested_models.errors import InputError, unknown
 from nested_models.settings import Named
+from nested_models.tasks import renaming
+from nested_models.tasks.examples import Answer, Example, Input, Predict, Tokens
+from nested_models.tasks.examples import as_text as as_text
 from nested_models.tasks.scores import score
-
-Tokens = tuple[str, ...]
-Answer = Tokens | str
-"""A sequence of tokens, or the name of a class."""
 
 Kind = Literal["classification", "sequence"]
 
@@ -24,36 +23,6 @@ MAX_LENGTH = 1_024
 """The most tokens in a sequence."""
 MAX_LETTERS = 64
 """The most letters in a word of a list, or in one that an outer model spells."""
-
-
-def as_text(answer: Answer) -> str:
-    """The name of a class, or tokens with spaces between them."""
-    return answer if isinstance(answer, str) else " ".join(answer)
-
-
-class Input(NamedTuple):
-    """All that a predictor sees of an example. A task marker, if there is one, comes first."""
-
-    tokens: Tokens
-    pair: Tokens | None = None
-
-    def __str__(self) -> str:
-        return " | ".join(" ".join(part) for part in self if part is not None)
-
-
-class Example(NamedTuple):
-    """An input, its right answer, and what else scoring needs to know."""
-
-    input: Input
-    target: Answer
-    withheld: tuple[int, ...] | None = None
-    """The places in the target that hold what training withheld. Set on word-level tasks."""
-    opposite: Tokens | None = None
-    """What the other task class would have answered."""
-    seen: bool | None = None
-    """Whether training held this input. Set on test examples."""
-    length: int | None = None
-    """The length under which to score this example, beside the total."""
 
 
 @dataclass(frozen=True)
@@ -77,6 +46,9 @@ class Schema:
     """Whether every token of a target also stands in its input, so that pointing can answer."""
     corpus: Tokens = field(default=(), repr=False)
     """The word list from which the symbols were drawn, if there is one."""
+    training_length: int = 0
+    """If set, the most tokens in any sequence of training. Longer ones are for the test alone, so
+    batches need not be padded for them."""
 
     @classmethod
     def of(cls, examples: Sequence[Example], **known: Any) -> "Schema":
@@ -182,8 +154,28 @@ class Data:
         return TrainingData(self.schema, self.train, self.eval)
 
 
+class Evaluation(NamedTuple):
+    """What came of questioning a predictor."""
+
+    scores: dict[str, dict[str, float]]
+    """By split, then by metric."""
+    test: Sequence[Example]
+    """The test examples that it answered."""
+    answers: Sequence[Answer]
+    findings: dict[str, Any] | None = None
+    """Anything else that the trial should keep, as JSON."""
+
+
 class Task(Named):
     """Settings that, given a seed, yield examples, and that score predictions."""
+
+    task_suite: ClassVar[str] = ""
+    """Keeps the addresses of its trials apart from those of other tasks of its name."""
+
+    @property
+    def may_withhold_tokens(self) -> bool:
+        """False only if training is sure to hold every token of the schema."""
+        return True
 
     @abstractmethod
     def generate(self, rng: np.random.Generator) -> Data:
@@ -196,6 +188,16 @@ class Task(Named):
     def score(self, examples: Sequence[Example], predictions: Sequence[Answer]) -> dict[str, float]:
         """Every metric that applies to these examples, as fractions."""
         return score(examples, predictions)
+
+    def evaluate_predictor(self, predict: Predict, data: Data, seed: int) -> Evaluation:
+        """Score every split, and see how many test answers survive a renaming."""
+        inputs = {split: [e.input for e in examples] for split, examples in data.splits.items()}
+        answers = {split: predict(given) for split, given in inputs.items()}
+        scores = {split: self.score(data.splits[split], answers[split]) for split in inputs}
+        scores["test"][renaming.METRIC] = renaming.renaming_consistency(
+            predict, inputs["test"], answers["test"], data.schema.symbols, seed
+        )
+        return Evaluation(scores, data.test, answers["test"])
 
     def chance(self, data: Data) -> float:
         """The accuracy of guessing: a class at random, or each token of a target at random."""

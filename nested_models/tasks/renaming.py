@@ -4,18 +4,18 @@ A model that binds variables treats all symbols alike. If `Copy a b` gives `a b`
 gives `k c`; if `a b | a b` is True, so is `k c | k c`. The answer need not be right to survive.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from random import Random
 from statistics import fmean
 
-from nested_models.tasks.base import Answer, Input, Tokens
+from nested_models.tasks.examples import Answer, Input, Predict, Tokens
 
 METRIC = "renaming_consistency"
 MOST_EXAMPLES = 1_000
 
 
 def renaming_consistency(
-    predict: Callable[[Sequence[Input]], Sequence[Answer]],
+    predict: Predict,
     inputs: Sequence[Input],
     answers: Sequence[Answer],
     symbols: Tokens,

@@ -1,18 +1,13 @@
 """Scores of predictions. Which metrics apply is read off the examples, never off a task's name."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from statistics import fmean
-from typing import TYPE_CHECKING
 
 from nested_models.errors import InputError
+from nested_models.tasks.examples import Answer, Example
 
-if TYPE_CHECKING:
-    from nested_models.tasks.base import Answer, Example
-
-    Answered = Sequence[tuple[Example, Answer]]
+Answered = Sequence[tuple[Example, Answer]]
 
 
 def score(examples: Sequence[Example], predictions: Sequence[Answer]) -> dict[str, float]:

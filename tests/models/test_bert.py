@@ -3,6 +3,7 @@ import pytest
 
 from nested_models import InputError
 from nested_models.models import BERT, ROBERTA
+from nested_models.models.bert import stages
 from nested_models.models.bert.masking import masked
 from nested_models.models.bert.networks import (
     Backbone,
@@ -12,7 +13,7 @@ from nested_models.models.bert.networks import (
     Plan,
 )
 from nested_models.models.tokens import TokenLayout
-from nested_models.tasks import COPY_DETECTION, NF, Input
+from nested_models.tasks import COPY_DETECTION, NF, TASKS, Input
 from nested_models.training.batches import MASK, START, STOP, padded, teacher_forced
 from nested_models.training.context import Context
 
@@ -70,7 +71,7 @@ def test_both_sides_start_from_the_language_model():
 
 def test_masking_takes_15_percent_and_splits_them_80_10_10():
     ids = np.tile(np.array([START, *range(4, 104), STOP, 0], "int32"), (2_000, 1))
-    arrays = masked({"source": ids}, 1_000, np.random.default_rng(0)).arrays
+    arrays = masked({"source": ids}, np.arange(4, 1_000), np.random.default_rng(0)).arrays
     chosen, source = arrays["target"] != 0, arrays["source"]
     assert not chosen[:, [0, -2, -1]].any()
     assert (arrays["target"][chosen] == ids[chosen]).all()
@@ -127,3 +128,26 @@ def test_base_completes_training_steps():
 
 def test_a_novel_filler_is_marked_as_out_of_reach():
     assert "never trained on 2 withheld words" in BERT.caveats(NF.data(0).for_training())[0]
+
+
+@pytest.mark.parametrize("model", [BERT, ROBERTA])
+def test_language_modelling_never_shows_a_withheld_symbol(model, monkeypatch):
+    data, shown = NF.data(0), set()
+
+    def train(network, examples, *arguments, **options):
+        for epoch in range(3):
+            shown.update(examples(epoch).arrays["source"].ravel().tolist())
+
+    monkeypatch.setattr(stages, "train", train)
+    layout = TokenLayout(data.schema)
+    stages.pretrain(model.replace(size="tiny"), data.for_training(), layout, 0, Context())
+    trained = {token for example in data.train for token in example.input.tokens}
+    assert len(trained) == len(data.schema.symbols) - 2
+    assert shown == {START, STOP, MASK, *layout.vocabulary.ids(trained)}
+
+
+@pytest.mark.parametrize("task", TASKS.values(), ids=TASKS)
+def test_bert_keeps_its_ids_only_where_training_holds_every_token(task):
+    data = task.data(0)
+    held = {token for e in data.train for part in e.input for token in part or ()}
+    assert BERT.revision_on(task) == (held != set(data.schema.tokens))

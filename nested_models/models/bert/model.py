@@ -7,7 +7,7 @@ from pydantic import Field, field_validator, model_validator
 
 from nested_models.errors import unknown
 from nested_models.models.base import Model, Predictor, unseen_outputs
-from nested_models.tasks.base import Schema, TrainingData
+from nested_models.tasks.base import Schema, Task, TrainingData
 from nested_models.training.context import Context
 from nested_models.training.recipe import Recipe
 
@@ -105,6 +105,10 @@ class Bert(Model):
             field: value for field in Size._fields if (value := getattr(self, field)) is not None
         }
         return SIZES[self.size]._replace(**given)
+
+    def revision_on(self, task: Task) -> int:
+        """At 0, masking drew its random tokens from withheld ones too."""
+        return int(task.may_withhold_tokens)
 
     def recipe(self, data: TrainingData, epochs: int) -> Recipe:
         """The optimiser of the library that the authors used, whose AdamW decays no weights."""

@@ -15,7 +15,7 @@ from nested_models.models.bert.networks import (
 )
 from nested_models.models.tokens import TokenLayout, TokenPredictor
 from nested_models.tasks.base import Schema, TrainingData
-from nested_models.training.batches import Examples, subseed
+from nested_models.training.batches import RESERVED, Examples, subseed
 from nested_models.training.context import Context
 from nested_models.training.loop import train
 from nested_models.training.network import Network
@@ -51,13 +51,16 @@ def pretrain(
     """A masked language model of the training inputs, at its best epoch on the eval inputs."""
     inputs = layout.inputs([example.input for example in data.train])
     held_out = layout.inputs([example.input for example in data.eval])
+    targets = {token for e in data.train if not data.schema.classes for token in e.target}
+    ids = np.union1d(inputs["source"], np.array(layout.vocabulary.ids(targets), np.int32))
+    trained_ids = ids[ids >= RESERVED]
 
     def rng(purpose: str) -> np.random.Generator:
         return np.random.default_rng(subseed(seed, f"masks {purpose}"))
 
     def examples(epoch: int) -> Examples:
         draw = epoch if model.architecture.redraws_masks else 0
-        return masked(inputs, len(layout.vocabulary), rng(str(draw)))
+        return masked(inputs, trained_ids, rng(str(draw)))
 
     network = LanguageModel.create(subseed(seed, "language model"), _plan(model, layout))
     train(
@@ -67,7 +70,7 @@ def pretrain(
         seed=seed,
         context=context,
         stage="language_model",
-        evaluation=masked(held_out, len(layout.vocabulary), rng("eval")) if data.eval else None,
+        evaluation=masked(held_out, trained_ids, rng("eval")) if data.eval else None,
     )
     return network
 

@@ -61,6 +61,7 @@ class InnerNetwork(EncoderDecoder):
 class Regenerator(TrainedInner):
     def __init__(self, network: InnerNetwork, schema: Schema, vectors: WordVectors) -> None:
         self.network, self.vectors, self.sizes = network, vectors, _sizes(schema, vectors)
+        self._training_length = schema.training_length
 
     @classmethod
     def fit(
@@ -92,9 +93,10 @@ class Regenerator(TrainedInner):
         """Examples as the coupled model takes them."""
         sources, targets = [e.input.tokens for e in examples], [e.target for e in examples]
         words, table = self._table([*sources, *targets])
+        short = self._training_length
         arrays = {
-            "source": padded([words.ids(source) for source in sources], self.sizes.inputs),
-            **teacher_forced([words.ids(target) for target in targets], self.sizes.steps - 1),
+            "source": padded(list(map(words.ids, sources)), short or self.sizes.inputs),
+            **teacher_forced(list(map(words.ids, targets)), short or self.sizes.steps - 1),
         }
         return Examples(arrays, {"vectors": table})
 

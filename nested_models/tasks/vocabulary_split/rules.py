@@ -4,7 +4,16 @@ from nested_models.tasks.base import Example, Input
 from nested_models.tasks.vocabulary_split.algorithm import Draw, VocabularySplit
 
 
-class CopyDetection(VocabularySplit):
+class _PaperRule(VocabularySplit):
+    @property
+    def may_withhold_tokens(self) -> bool:
+        """With 60 examples a token, the chance that training misses a given one is below 1e-13."""
+        v1, v2, vs = self.vocabularies
+        is_ours = type(self).__module__ == __name__
+        return not is_ours or self.train_size < 60 * (max(len(v1), len(v2)) + len(vs))
+
+
+class CopyDetection(_PaperRule):
     """Are two sequences the same? `ab | ab` is True, and `ab | cd` is False."""
 
     label: str = "Copy detection"
@@ -22,7 +31,7 @@ class CopyDetection(VocabularySplit):
         return Example(Input(tokens, other), "False") if other != tokens else None
 
 
-class RepetitionDetection(VocabularySplit):
+class RepetitionDetection(_PaperRule):
     """Does a token occur twice? `aba` is True, and `abc` is False."""
 
     label: str = "Repetition detection"
@@ -41,7 +50,7 @@ class RepetitionDetection(VocabularySplit):
         return Example(Input(tuple(tokens)), "True")
 
 
-class CopyReverseDetection(VocabularySplit):
+class CopyReverseDetection(_PaperRule):
     """Is the second sequence a copy or a reversal? `ab | ab` is Copy, and `ab | ba` is Reverse."""
 
     label: str = "Copy/reverse detection"
@@ -55,7 +64,7 @@ class CopyReverseDetection(VocabularySplit):
         return Example(Input(tokens, tokens[::-1]), "Reverse")
 
 
-class CopyReverse(VocabularySplit):
+class CopyReverse(_PaperRule):
     """Do as the marker says. `Copy ab` gives `ab`, and `Reverse ab` gives `ba`."""
 
     label: str = "Copying/reversal"
