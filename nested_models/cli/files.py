@@ -18,7 +18,7 @@ def export(task: Task, seed: int, out: Path) -> None:
         warn(f"{stale} is from an earlier export; {task.name} has no eval split")
 
 
-def score(test: Path, predictions: Path) -> None:
+def score(test: Path, predictions: Path, columns: str | None = None) -> None:
     """Print one `metric value` a line."""
     scores, warnings = score_files(test, predictions)
     warn(*warnings)
@@ -26,7 +26,7 @@ def score(test: Path, predictions: Path) -> None:
         say(f"{metric} {value:.4f}")
 
 
-def check(files: Sequence[Path]) -> None:
+def check(files: Sequence[Path], columns: str | None = None) -> None:
     """Print how each file is read, its count of items and the first five."""
     for found in survey(files):
         items = [f"    {item}" for item in found.first]

@@ -66,17 +66,21 @@ def program_parser() -> ArgumentParser:
     _add_out(sub)
 
     sub = command("data", commands.data, "export a task's examples as JSON Lines")
-    sub.add_argument("task", metavar="TASK")
+    sub.add_argument("task", nargs="?", metavar="TASK", help="none for --train and --test")
     sub.add_argument("--seed", type=_seed, default=0, metavar="N")
     _add_data_flags(sub)
     sub.add_argument("--out", type=Path, required=True, metavar="DIR")
 
-    sub = command("score", lambda o: files.score(o.test, o.predictions), "score any predictions")
+    sub = command(
+        "score", lambda o: files.score(o.test, o.predictions, o.columns), "score any predictions"
+    )
     sub.add_argument("test", type=Path, metavar="TEST.jsonl")
     sub.add_argument("predictions", type=Path, metavar="PREDICTIONS")
+    _add_columns(sub)
 
-    sub = command("check", lambda o: files.check(o.files), "show how files are read")
+    sub = command("check", lambda o: files.check(o.files, o.columns), "show how files are read")
     sub.add_argument("files", type=Path, nargs="+", metavar="FILE")
+    _add_columns(sub)
     return parser
 
 
@@ -97,7 +101,7 @@ def _add_run_flags(parser: ArgumentParser) -> None:
     _add_data_flags(parser)
     add("--pretrain-words", metavar="FILE", help="words on which outer models pretrain")
     _add_out(parser)
-    add("--workers", type=int, metavar="N", help="processes; default: one a core, or one a GPU")
+    _add_workers(parser)
     add("--threads", type=int, default=1, metavar="N", help="for each trial; default: 1")
     add("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
     add("--shard", type=_shard, metavar="I/N", help="run part I of N, counted from 0")
@@ -111,7 +115,7 @@ def _add_audit_flags(parser: ArgumentParser) -> None:
     add("--seeds", type=parse_seeds, default=range(SEEDS), metavar="N|A-B", help=usual)
     add("--set", action="append", default=[], metavar="KEY=VALUE", help="change a setting")
     _add_out(parser)
-    add("--workers", type=int, metavar="N", help="processes; default: one a core, or one a GPU")
+    _add_workers(parser)
 
 
 def _add_data_flags(parser: ArgumentParser) -> None:
@@ -127,6 +131,18 @@ def _add_data_flags(parser: ArgumentParser) -> None:
     add("--train", metavar="FILE", help="your own examples, or sentences for a role-filler task")
     add("--eval", metavar="FILE")
     add("--test", metavar="FILE")
+    _add_columns(parser)
+
+
+def _add_columns(parser: ArgumentParser) -> None:
+    text = "which columns of a table to read, by name or by number from 1"
+    parser.add_argument("--columns", metavar="input=COL,target=COL[,pair=COL]", help=text)
+
+
+def _add_workers(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--workers", type=int, metavar="N", help="processes; default: one a core, or one a GPU")
+    add("--timeout", type=float, metavar="SECONDS", help="fail a trial that takes longer")
 
 
 def _add_out(parser: ArgumentParser) -> None:

@@ -71,5 +71,6 @@ def _command(options: Namespace, experiment: Experiment) -> str:
         words += ["--seeds", f"{seeds[0]}-{seeds[-1]}"]
     for flag in ("pretrain-words", "filler-words", "train", "eval", "test"):
         words += [f"--{flag}", path] if (path := getattr(options, flag.replace("-", "_"))) else []
+    words += ["--columns", options.columns] if options.columns else []
     words += ["--threads", str(options.threads)] if options.threads > 1 else []
     return repeating(words, options)

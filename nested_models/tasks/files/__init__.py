@@ -2,13 +2,14 @@
 
 from nested_models.tasks.files.jsonl import example_to_json, write_data
 from nested_models.tasks.files.lists import read_sentences, read_words
-from nested_models.tasks.files.predictions import score_files
+from nested_models.tasks.files.predictions import read_predictions, score_files
 from nested_models.tasks.files.surveys import survey
 from nested_models.tasks.files.task import FileTask
 
 __all__ = [
     "FileTask",
     "example_to_json",
+    "read_predictions",
     "read_sentences",
     "read_words",
     "score_files",

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from nested_models.errors import InputError
-from nested_models.tasks.base import Answer, Example, as_text
+from nested_models.tasks.base import Answer, Example, Kind, as_text
 from nested_models.tasks.files.formats import read_sheet
 from nested_models.tasks.files.jsonl import Record, is_json, starts_an_object
 from nested_models.tasks.files.parallel import locate
@@ -26,6 +26,16 @@ def score_files(test: Path, predictions: Path) -> Scored:
     sheet = read_sheet(locate(test))
     kind, doubts = choose_kind([sheet])
     examples = sheet.examples(kind)
+    answers, odd = read_predictions(predictions, examples, test)
+    warnings = [f"{doubt} for `data`, and score what it writes" for doubt in doubts]
+    return Scored(score(examples, answers), warnings + odd)
+
+
+def read_predictions(
+    predictions: Path, examples: Sequence[Example], test: Path
+) -> tuple[list[Answer], list[str]]:
+    """An answer for each of the examples, which the file `test` holds, and any warnings."""
+    kind: Kind = "classification" if isinstance(examples[0].target, str) else "sequence"
     text = read_text(predictions)
     lines = _answer_lines(text, len(examples))
     if not any('"' in token for example in examples for token in example.target):
@@ -38,8 +48,7 @@ def score_files(test: Path, predictions: Path) -> Scored:
         )
     _check_order(given, examples)
     answers = [as_answer(_answer(item), kind) for item in given]
-    warnings = [f"{doubt} for `data`, and score what it writes" for doubt in doubts]
-    return Scored(score(examples, answers), warnings + _strangers(predictions, examples, answers))
+    return answers, _strangers(predictions, examples, answers)
 
 
 def _answer_lines(text: Text, expected: int) -> list[tuple[int, str]]:
