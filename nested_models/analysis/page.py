@@ -24,6 +24,19 @@ _MAX_SECTIONS = 200
 _MISTAKES_A_CELL = 5
 
 
+def render(template: str, **values: Any) -> str:
+    """Every value is escaped."""
+    environment = Environment(
+        loader=PackageLoader("nested_models.analysis"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["base64"] = lambda data: b64encode(data).decode()
+    return environment.get_template(template).render(values)
+
+
 def to_html(
     experiment: Experiment,
     results: Sequence[Result],
@@ -33,15 +46,8 @@ def to_html(
     long_table: Table,
     command: str,
 ) -> str:
-    environment = Environment(
-        loader=PackageLoader("nested_models.analysis"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters["base64"] = lambda data: b64encode(data).decode()
-    return environment.get_template("report.html").render(
+    return render(
+        "report.html",
         experiment=experiment,
         warnings=grid.notes,
         pictures=pictures,
@@ -49,9 +55,9 @@ def to_html(
         long_table=long_table,
         mistakes=list(islice(_mistakes(grid.cells, results), _MAX_SECTIONS)),
         most_sections=_MAX_SECTIONS,
-        models=_settings("model", (trial.model for trial, _ in results)),
-        tasks=_settings("task", (trial.task for trial, _ in results)),
-        machine=_machine(results),
+        models=settings_of("model", (trial.model for trial, _ in results)),
+        tasks=settings_of("task", (trial.task for trial, _ in results)),
+        machine=machine(results),
         command=command,
     )
 
@@ -66,7 +72,7 @@ def _mistakes(
             yield cell, record.seed, record.mistakes[:_MISTAKES_A_CELL]
 
 
-def _settings(role: str, parts: Iterable[Named]) -> list[tuple[str, dict[str, str]]]:
+def settings_of(role: str, parts: Iterable[Named]) -> list[tuple[str, dict[str, str]]]:
     """For each name, every setting with the values that it takes."""
     by_name = defaultdict(list)
     for part in {id(part): part for part in parts}.values():
@@ -83,7 +89,7 @@ def _settings(role: str, parts: Iterable[Named]) -> list[tuple[str, dict[str, st
     return sections
 
 
-def _machine(results: Sequence[Result]) -> dict[str, Any]:
+def machine(results: Sequence[Result]) -> dict[str, Any]:
     """What the trials ran on. Where they differ, each value has its count of trials."""
     records = list({record.id: record for _, record in results}.values())
     counts: defaultdict[str, Counter[Any]] = defaultdict(Counter)

@@ -1,5 +1,5 @@
-"""Does this model bind variables? One model on the eight tasks, answered on one page."""
+"""Does this model bind variables? One model on the battery's eight tasks, answered on one page."""
 
-from nested_models.auditing.conduct import SEEDS, Audit, audit
+from nested_models.auditing.running import SEEDS, Audit, audit
 
 __all__ = ["SEEDS", "Audit", "audit"]

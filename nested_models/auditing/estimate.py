@@ -1,25 +1,27 @@
-"""How long an experiment's missing trials will take, and what that rests on."""
+"""How long the missing trials will take: from stored ones, or from a trial with fewer epochs."""
 
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import wait
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from math import ceil, inf
+from pathlib import Path
 from statistics import fmean
+from time import monotonic
+from typing import NamedTuple
+
+import numpy as np
 
 from nested_models.analysis.captions import listed
-from nested_models.auditing.probe import Timing, probe
-from nested_models.errors import counted
-from nested_models.runs.experiment import Experiment
-from nested_models.runs.job import Job
-from nested_models.runs.runner import Observer
+from nested_models.errors import InputError, counted
+from nested_models.runs.job import Job, Outcome, take_up
 from nested_models.runs.store import Store
+from nested_models.runs.store_context import StoreContext
 from nested_models.runs.trial import Trial
 from nested_models.runs.workers import Workers, default_workers
-from nested_models.sweep import plan
-from nested_models.tasks.base import Task
 
-_USUAL_SEEDS = range(10)
-_PROBE_SECONDS = 300
-"""A probe that has not ended by then is stopped."""
+_SHRINK, _INPUTS, _PROBE_SECONDS = 50, 16, 120
 
 
 @dataclass(frozen=True)
@@ -36,40 +38,49 @@ class Estimate:
     def __str__(self) -> str:
         if not self.trials:
             return "Every trial is finished already."
+        units = ((7_200, 3_600, "hour"), (90, 60, "minute"), (0, 1, "second"))
+        _, size, unit = next(row for row in units if self.seconds >= row[0])
+        time = (
+            f"{'at least' if self.is_floor else 'about'} {counted(ceil(self.seconds / size), unit)}"
+        )
         work = f"{counted(self.trials, 'trial')} on {counted(self.workers, 'worker')}"
-        time = f"{'at least' if self.is_floor else 'about'} {_duration(self.seconds)}"
         head = f"{work} will take {time if self.seconds else 'an unknown time'}"
         return f"{head}. This rests on {'; '.join(self.grounds)}."
 
 
+class Timing(NamedTuple):
+    """In seconds. Each worker pays `startup` once for a task: imports and compilation."""
+
+    trial: float
+    startup: float = 0.0
+    is_floor: bool = False
+
+
 def estimate(
-    experiment: Experiment, store: Store, workers: int | None, say: Callable[[str], None]
+    pending: Sequence[Trial], kinds: Mapping[str, object], store: Store, workers: int | None
 ) -> Estimate:
-    """For one model: from its stored trials on each task, or else from a probe of a like task."""
-    pending = plan(experiment.trials(), store, Observer())
-    counts, firsts = Counter(t.task for t in pending), {t.task: t for t in reversed(pending)}
+    """For one model. Tasks with the same entry in `kinds` cost alike, and share a probe."""
     workers = min(workers or default_workers(threads=1), len(pending))
-
-    timings: dict[Task, Timing] = {}
-    for task in counts:
-        seeds = {*_USUAL_SEEDS, *experiment.seed_list}
-        records = (store.record(replace(firsts[task], seed=seed).id) for seed in seeds)
+    firsts = {trial.task.name: trial for trial in reversed(pending)}
+    timings, groups = {}, defaultdict(list)
+    for name in dict.fromkeys(trial.task.name for trial in pending):
+        records = (store.record(replace(firsts[name], seed=seed).id) for seed in range(10))
         if seconds := [record.seconds for record in records if record]:
-            timings[task] = Timing(trial=fmean(seconds))
-    grounds = [f"stored trials of {listed(task.name for task in timings)}"] if timings else []
-
-    for group in _alike([firsts[task] for task in counts if task not in timings]):
-        timed, *others = (trial.task.name for trial in group)
-        found = Timing.read(store, group[0]) or _probed(group[0], store, say)
-        if isinstance(found, str):
-            grounds.append(f"nothing for {listed([timed, *others])}, whose probe failed: {found}")
-            found = Timing(trial=0, is_floor=True)
+            timings[name] = Timing(fmean(seconds))
         else:
-            cut = " that was stopped unfinished" if found.is_floor else ""
-            shared = f" (also for {listed(others)})" if others else ""
-            grounds.append(f"a short probe of {timed}{cut}{shared}")
-        timings |= {trial.task: found for trial in group}
+            groups[kinds[name]].append(name)
+    grounds = [f"stored trials of {listed(timings)}"] if timings else []
 
+    probed = _probe_all([firsts[names[0]] for names in groups.values()], store, workers)
+    for names, found in zip(groups.values(), probed, strict=True):
+        if isinstance(found, Timing):
+            grounds.append(f"a short probe for {listed(names)}")
+        else:
+            grounds.append(f"nothing for {listed(names)}, whose probe failed: {found.error}")
+            found = Timing(0, is_floor=True)
+        timings |= dict.fromkeys(names, found)
+
+    counts = Counter(trial.task.name for trial in pending)
     work = sum(
         n * timings[t].trial + min(n, workers) * timings[t].startup for t, n in counts.items()
     )
@@ -78,29 +89,65 @@ def estimate(
     return Estimate(len(pending), workers, max(work / max(workers, 1), longest), is_floor, grounds)
 
 
-def _alike(trials: Sequence[Trial]) -> list[list[Trial]]:
-    """Trials whose tasks have one kind of answer and one size, so that one probe serves them."""
-    groups: dict[object, list[Trial]] = {}
-    for trial in trials:
-        data = trial.task.data(trial.seed)
-        groups.setdefault((data.schema.kind, len(data.train), len(data.test)), []).append(trial)
-    return list(groups.values())
-
-
-def _probed(trial: Trial, store: Store, say: Callable[[str], None]) -> Timing | str:
-    """A timing, or why there is none."""
-    say(f"timing a short probe of {trial.model.name} on {trial.task.name}")
+def _probe_all(trials: Sequence[Trial], store: Store, workers: int) -> list[Timing | Outcome]:
+    if not trials:
+        return []
     store.prepare()
-    job = Job(trial.id, trial.describe(), str(store.root.absolute()), 1, checkpoint_seconds=0)
-    with Workers(1, job.threads, trial.backend) as worker:
-        try:
-            outcome = worker.submit(probe, job).result(_PROBE_SECONDS)
-        except TimeoutError:
-            return Timing(trial=0, startup=_PROBE_SECONDS, is_floor=True)
-    return Timing.read(store, trial) or outcome.error
+    jobs = [Job(t.id, t.describe(), str(store.root.absolute()), 1, inf) for t in trials]
+    with Workers(min(workers, len(jobs)), 1, trials[0].backend) as pool:
+        futures = [pool.submit(probe, job) for job in jobs]
+        wait(futures, _PROBE_SECONDS)
+        return [f.result() if f.done() else Timing(_PROBE_SECONDS, is_floor=True) for f in futures]
 
 
-def _duration(seconds: float) -> str:
-    if seconds < 90:
-        return counted(max(round(seconds), 1), "second")
-    return f"{seconds / 60:.0f} minutes" if seconds < 7_200 else f"{seconds / 3_600:,.1f} hours"
+class _Stopwatch(StoreContext):
+    """Marks the end of each step. A pretrained part is trained whole, and kept for the trials."""
+
+    def __init__(self, job: Job) -> None:
+        super().__init__(Store(job.store), job.id, checkpoint_seconds=inf)
+        self.marks: defaultdict[str, list[float]] = defaultdict(list)
+        self.pretraining = 0.0
+
+    def pretrained(self, key: str, train: Callable[[Path], None]) -> Path:
+        started, marks = monotonic(), self.marks.copy()
+        folder = super().pretrained(key, train)
+        self.pretraining, self.marks = self.pretraining + monotonic() - started, marks
+        return folder
+
+    def progress(self, stage: str, done: float) -> None:
+        self.marks[stage].append(monotonic())
+
+    def resume(self, stage: str) -> None:
+        """The trial's own checkpoints are for its full number of epochs."""
+
+
+def probe(job: Job) -> Timing | Outcome:
+    """In a worker: train for a fiftieth of `model.epochs`, and scale up the last stage."""
+    try:
+        started, trial, watch = monotonic(), take_up(job), _Stopwatch(job)
+        model, scale = trial.model, 1.0
+        if isinstance(epochs := model.flat().get("epochs"), int) and epochs > 1:
+            with suppress(InputError):
+                model = model.replace(epochs=(fewer := ceil(epochs / _SHRINK)))
+                scale = epochs / fewer
+        data, ready = trial.task.data(trial.seed), monotonic()
+        predictor = model.fit(data.for_training(), trial.seed, watch)
+        # A model that reports no progress counts as one stage.
+        stages = list(map(_steady, watch.marks.values())) or [
+            monotonic() - ready - watch.pretraining
+        ]
+        inputs = [example.input for example in data.train[: min(_INPUTS, len(data.test))]]
+        predictor.predict(inputs)
+        compiled = monotonic()
+        predictor.predict(inputs)
+    except (Exception, SystemExit) as error:
+        return Outcome.of(error)
+    answering = (monotonic() - compiled) / len(inputs) * len(data.test)
+    startup = compiled - started - watch.pretraining - sum(stages)
+    return Timing(sum(stages[:-1]) + stages[-1] * scale + answering, max(startup, 0))
+
+
+def _steady(marks: Sequence[float]) -> float:
+    """How long a stage takes once compiled. A step that took far longer than most compiled."""
+    steps = np.diff(marks) if len(marks) > 1 else np.zeros(1)
+    return fmean(steps[steps <= max(20 * np.median(steps), 1)]) * len(marks)

@@ -1,8 +1,10 @@
 """The `audit` command."""
 
+import shlex
 from argparse import Namespace
 
-from nested_models.auditing import audit
+from nested_models.auditing import SEEDS, Audit, audit
+from nested_models.auditing.battery import BATTERY
 from nested_models.cli import catalogue, terminal
 from nested_models.cli.progress import ProgressDisplay
 from nested_models.cli.request import repeating, sweep_of
@@ -11,32 +13,79 @@ from nested_models.models import Model
 
 
 def audit_command(options: Namespace) -> int:
-    model, sweep = _model(options.model), sweep_of(options, [], [])
+    if options.predictions:
+        return _predictions(options)
+    sweep = sweep_of(options, [], [])
     if swept := [key for key, values in sweep.items() if len(values) > 1]:
         raise InputError(f"--set {swept[0]}: an audit takes one value; `run` sweeps several")
-    seeds = f"{options.seeds[0]}-{options.seeds[-1]}"
+    settings, tasks = {key: value for key, (value,) in sweep.items()}, None
+    if options.tasks:
+        tasks = [
+            t.name for t in catalogue.pick("task of the audit", options.tasks, BATTERY.values())
+        ]
+    if options.export:
+        from nested_models.auditing.exchange import export
+
+        _refuse(options, "--export", "estimate_only", "workers", "timeout")
+        for line in export(options.export, options.seeds, settings, tasks, options.examples):
+            terminal.say(line)
+        return 0
+
+    words = ["nested-models", "audit", options.model]
+    words += ["--seeds", f"{options.seeds[0]}-{options.seeds[-1]}"]
+    words += ["--tasks", *tasks] if tasks else []
+    words += ["--examples", str(options.examples)] if options.examples else []
+    model = _model(options.model)
     found = audit(
         model,
         options.out,
         seeds=options.seeds,
-        settings={key: value for key, (value,) in sweep.items()},
+        settings=settings,
         workers=options.workers,
         estimate_only=options.estimate_only,
         say=terminal.say,
         observer=ProgressDisplay(f"audit of {model.name}"),
-        command=repeating(["nested-models", "audit", options.model, "--seeds", seeds], options),
+        command=repeating(words, options),
+        tasks=tasks,
+        examples=options.examples,
+        timeout=options.timeout,
     )
-    if table := found.table:
-        terminal.show_table(table.title, table.header, table.rows)
-        for line in ("", found.answer, "", *table.notes):
-            terminal.say(line)
-    if found.page:
-        terminal.say()
-        terminal.say(f"wrote {found.page}")
+    _show(found)
     if found.failures:
         folder = found.failures[0].file.parent
         terminal.complain(f"the same command retries the failed trials; tracebacks are in {folder}")
     return 1 if found.failures else 0
+
+
+def _predictions(options: Namespace) -> int:
+    from nested_models.auditing.exchange import judge_predictions
+
+    options.seeds = None if options.seeds == range(SEEDS) else options.seeds
+    others = ("tasks", "examples", "seeds", "set", "estimate_only", "workers", "timeout")
+    _refuse(options, "--predictions, which judges a whole export", *others)
+    command = shlex.join(["nested-models", "audit", "--predictions", str(options.predictions)])
+    _show(judge_predictions(options.predictions, options.out, command))
+    return 0
+
+
+def _refuse(options: Namespace, mode: str, *flags: str) -> None:
+    if given := [flag for flag in flags if getattr(options, flag)]:
+        raise InputError(f"--{given[0].replace('_', '-')} does not go with {mode}")
+
+
+def _show(found: Audit) -> None:
+    if found.table is None or found.counterexamples is None:
+        return
+    previous = None
+    for task, check, given, expected, got, pattern in found.counterexamples.rows:
+        if task != previous:
+            terminal.say()
+            terminal.say(previous := task)
+        terminal.say(f"  {check}: {pattern}")
+        terminal.say(f"    {given}  ->  expected {expected}, got {got}")
+    terminal.show_table(found.table.title, found.table.header, found.table.rows)
+    for line in (*found.table.notes, "", found.answer, "", *(f"wrote {f}" for f in found.files)):
+        terminal.say(line)
 
 
 def _model(name: str) -> Model:
@@ -44,6 +93,7 @@ def _model(name: str) -> Model:
     models = catalogue.find("model", [name])
     if len(models) != 1:
         names = ", ".join(model.name for model in models) or "none"
-        hint = f"; pick one, as {name}:{models[0].name}" if models and name.endswith(".py") else ""
+        file = name.rpartition(".py")[0]
+        hint = f"; pick one, as {file}.py:{models[0].name}" if models and file else ""
         raise InputError(f"{name}: an audit takes one model, and this has {names}{hint}")
     return models[0]

@@ -1,7 +1,7 @@
 """Finds experiments, models and tasks by name, or in a user's file."""
 
 import inspect
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
@@ -85,8 +85,16 @@ def find(role: Role, names: Iterable[str], own: Iterable[Named] = ()) -> list[An
         parts = list(getattr(experiment, f"{role}s")) if experiment else defined_in(module, role)
         if not parts:
             raise InputError(f"{name}: it defines no {role}")
-        found += pick(role, [wanted], parts) if colon else parts
+        if colon:
+            parts = _by_python_name(module, wanted, parts) or pick(role, [wanted], parts)
+        found += parts
     return list(dict.fromkeys(found))
+
+
+def _by_python_name(module: ModuleType, name: str, parts: Sequence[Part]) -> list[Part]:
+    """The parts that a variable or a class of the file stands for, unless one has this name."""
+    value = None if any(part.name == name for part in parts) else vars(module).get(name)
+    return [part for part in parts if value is part or value is type(part)]
 
 
 def pick(what: str, names: Iterable[str], parts: Iterable[Part]) -> list[Part]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from nested_models.auditing import SEEDS
+from nested_models.auditing.battery import EXAMPLES
 from nested_models.cli import commands, files
 from nested_models.cli.audit import audit_command
 from nested_models.cli.running import run_command
@@ -51,9 +52,7 @@ def program_parser() -> ArgumentParser:
     sub.add_argument("experiment", nargs="?", metavar="EXPERIMENT", help="a name, or FILE.py")
     _add_run_flags(sub)
 
-    sub = command("audit", audit_command, "run one model on the eight tasks, and judge it")
-    sub.add_argument("model", metavar="MODEL", help="a preset, FILE.py or FILE.py:NAME")
-    sub.add_argument("--estimate-only", action="store_true", help="only say how long it will take")
+    sub = command("audit", audit_command, "find out whether a model binds variables")
     _add_audit_flags(sub)
 
     sub = command("report", commands.report_, "write reports from the store, without training")
@@ -111,6 +110,14 @@ def _add_run_flags(parser: ArgumentParser) -> None:
 
 def _add_audit_flags(parser: ArgumentParser) -> None:
     add = parser.add_argument
+    one_of = parser.add_mutually_exclusive_group(required=True).add_argument
+    one_of("model", nargs="?", metavar="MODEL", help="a preset, FILE.py or FILE.py:NAME")
+    one_of("--export", type=Path, metavar="DIR", help="write the questions for any program")
+    one_of("--predictions", type=Path, metavar="DIR", help="judge the answers to an export")
+    add("--tasks", nargs="+", action="extend", metavar="T", help="default: all eight")
+    most = f"the most predictions for a task and seed; default: {EXAMPLES:,}"
+    add("--examples", type=int, metavar="N", help=most)
+    add("--estimate-only", action="store_true", help="only say how long it will take")
     usual = f"default: {SEEDS}"
     add("--seeds", type=parse_seeds, default=range(SEEDS), metavar="N|A-B", help=usual)
     add("--set", action="append", default=[], metavar="KEY=VALUE", help="change a setting")

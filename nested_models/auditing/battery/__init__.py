@@ -1,1 +1,52 @@
-"""The tasks of the audit."""
+"""The audit's own eight tasks, whose training determines the rule."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from nested_models.auditing.battery.role_filler import RoleFillerBattery
+from nested_models.auditing.battery.task import EXAMPLES, BatteryTask
+from nested_models.auditing.battery.vocabulary_split import VocabularySplitBattery
+from nested_models.errors import InputError, unknown
+from nested_models.runs.experiment import variants
+from nested_models.tasks import PAPER_TASKS, ROLE_FILLER_TASKS, VOCABULARY_TASKS
+
+__all__ = ["BATTERY", "EXAMPLES", "BatteryTask", "choose"]
+
+_TASKS: list[BatteryTask] = [
+    *(
+        RoleFillerBattery(name=t.name, label=t.label, sentences=t.replace(test_size=1), form=form)
+        for t, form in zip(ROLE_FILLER_TASKS, ["query", "reorder"] * 2, strict=True)
+    ),
+    *(
+        VocabularySplitBattery(name=task.name, label=task.label, rule=task.name)
+        for task in VOCABULARY_TASKS
+    ),
+]
+BATTERY = {task.name: task for task in _TASKS}
+
+_FIXED = {"task.test_size", "task.train", "task.test"}
+"""Settings that the role-filler tasks have, and the battery decides."""
+
+
+def choose(
+    names: Sequence[str] | None, examples: int | None, settings: Mapping[str, Any]
+) -> tuple[list[BatteryTask], list[str]]:
+    """These tasks, or all, with the `task.` settings; and the keys that mean nothing to them."""
+    if isinstance(names, str) or (names is not None and not names):
+        raise InputError(f"tasks={names!r}: give a list of at least one name")
+    for name in names or ():
+        if name not in BATTERY:
+            raise unknown("task of the audit", name, BATTERY)
+    tasks = [task for name, task in BATTERY.items() if names is None or name in names]
+    if examples is not None:
+        tasks = [task.replace(examples=examples) for task in tasks]
+
+    known = {f"task.{key}" for task in PAPER_TASKS for key in task.flat()}
+    own = {f"task.{key}" for task in tasks for key in task.flat()} - _FIXED
+    used = {}
+    for key, value in settings.items():
+        if key not in known:
+            raise unknown("setting", key, sorted(known))
+        if key in own and (key, value) != ("task.form", "plain"):
+            used[key] = [value]
+    return variants("task", tasks, used), [key for key in settings if key not in used]

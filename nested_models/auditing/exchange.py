@@ -1,0 +1,160 @@
+"""The audit of a model that runs elsewhere: questions go out as files, and answers come back."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, replace
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, Field, ValidationError
+
+from nested_models.auditing import battery
+from nested_models.auditing.battery import BatteryTask
+from nested_models.auditing.battery.questions import BatteryData
+from nested_models.auditing.checks import judge
+from nested_models.auditing.running import Audit, publish, report_name
+from nested_models.auditing.verdicts import conclude
+from nested_models.errors import InputError
+from nested_models.runs.folders import replacing
+from nested_models.runs.store import Store
+from nested_models.settings import describe, rebuild
+from nested_models.tasks.files import read_predictions, write_data
+
+_SETTINGS, _QUESTIONS, _PREDICTIONS = "settings.json", "questions.jsonl", "predictions.txt"
+_README = """\
+# Questions of a nested-models audit
+
+Each folder TASK/SEED is for one model, trained afresh.
+
+| File | Holds |
+|---|---|
+| `schema.json` | Every symbol, marker and class, and the greatest lengths. Some symbols and \
+lengths occur in the questions only |
+| `train.jsonl` | Training examples: `input`, in pair tasks `pair`, and `target`, which is a class \
+or a list of tokens |
+| `eval.jsonl` | More like them, if the task has any, for choosing an epoch |
+| `questions.jsonl` | Inputs to answer |
+
+1. Train on `train.jsonl`. Do not learn from the questions, nor from another folder.
+2. Write `predictions.txt` beside `questions.jsonl`, with one line for each question, in order: the
+   name of a class, or tokens with spaces between them. A blank line counts as a wrong answer.
+3. Run `nested-models audit --predictions DIR`, where DIR is this folder.
+
+Leave `settings.json` as it is: the right answers are drawn again from it.
+"""
+
+
+class _Export(BaseModel):
+    """The contents of `settings.json`."""
+
+    seeds: list[int] = Field(min_length=1)
+    settings: dict[str, str]
+    ignored: list[str]
+    tasks: list[dict[str, Any]] = Field(min_length=1)
+    checksums: dict[str, str]
+    """Of the questions, by `task/seed`."""
+
+
+def export(
+    folder: Path,
+    seeds: Sequence[int],
+    settings: Mapping[str, str],
+    tasks: Sequence[str] | None,
+    examples: int | None,
+) -> Iterator[str]:
+    """Write each task's training examples and questions, and yield what there is to say."""
+    if keys := [key for key in settings if not key.startswith("task.")]:
+        raise InputError(f"--set {keys[0]}: an export has no model, so only task.KEY can be set")
+    chosen, ignored = battery.choose(tasks, examples, settings)
+    if answered := next(folder.glob(f"*/*/{_PREDICTIONS}"), None):
+        raise InputError(f"{answered} answers an earlier export; export to another folder")
+    yield from (f"{key}={settings[key]} has no effect on the audit's tasks" for key in ignored)
+
+    checksums = {}
+    for name, data in _draws(chosen, seeds):
+        write_data(replace(data, test=()), folder / name)
+        _write(folder / name / "schema.json", json.dumps(asdict(data.schema)) + "\n")
+        _write(folder / name / _QUESTIONS, questions := _questions(data))
+        checksums[name] = _checksum(questions)
+        yield f"{folder / name}: {len(data.train):,} examples, {len(data.test):,} questions"
+    about = _Export(
+        seeds=list(seeds),
+        settings=dict(settings),
+        ignored=ignored,
+        tasks=describe(chosen),
+        checksums=checksums,
+    )
+    _write(folder / _SETTINGS, about.model_dump_json(indent=1) + "\n")
+    _write(folder / "README.md", _README)
+    yield f"{folder / 'README.md'} says how to answer"
+
+
+def judge_predictions(folder: Path, out: str | Path, command: str) -> Audit:
+    """The audit of the answers in an export. The folder's name stands for the model's."""
+    store, (about, tasks) = Store(out), _read_settings(folder / _SETTINGS)
+    if missing := [n for n in about.checksums if not (folder / n / _PREDICTIONS).is_file()]:
+        more = f", and so are {len(missing) - 1} more" if len(missing) > 1 else ""
+        raise InputError(f"{folder / missing[0] / _PREDICTIONS} is missing{more}")
+
+    results, warnings = {}, []
+    for name, data in _draws(tasks, about.seeds):
+        if _checksum(_questions(data)) != about.checksums.get(name):
+            raise InputError(
+                f"{folder / name / _QUESTIONS}: {_SETTINGS} now gives other questions; it was "
+                "edited, or another version of nested-models wrote it"
+            )
+        answers, odd = read_predictions(
+            folder / name / _PREDICTIONS, data.test, folder / name / _QUESTIONS
+        )
+        task, seed = name.split("/")
+        by_input = {e.input: answer for e, answer in zip(data.test, answers, strict=True)}
+        results[task, int(seed)] = judge(data, by_input)
+        warnings += odd
+    findings = conclude(
+        model := folder.resolve().name,
+        tasks,
+        about.seeds,
+        results,
+        settings=about.settings,
+        ignored=about.ignored,
+        refused={},
+        errors={},
+        warnings=warnings,
+    )
+    store.prepare()
+    return publish(findings, store.report_folder(report_name(model)), command, {})
+
+
+def _draws(tasks: Iterable[BatteryTask], seeds: Sequence[int]) -> Iterator[tuple[str, BatteryData]]:
+    return ((f"{task.name}/{seed}", task.data(seed)) for task in tasks for seed in seeds)
+
+
+def _questions(data: BatteryData) -> str:
+    inputs = (example.input for example in data.test)
+    return "".join(
+        json.dumps({"input": tokens} | ({"pair": pair} if pair else {})) + "\n"
+        for tokens, pair in inputs
+    )
+
+
+def _checksum(text: str) -> str:
+    return sha256(text.encode()).hexdigest()[:16]
+
+
+def _read_settings(file: Path) -> tuple[_Export, list[BatteryTask]]:
+    try:
+        about = _Export.model_validate_json(file.read_bytes())
+        tasks = list(rebuild(about.tasks, inert=True))
+    except OSError as error:
+        raise InputError(f"{file}: {error.strerror}; give a folder that --export wrote") from None
+    except (ValidationError, KeyError, TypeError):
+        tasks = []
+    if not tasks or not all(isinstance(task, BatteryTask) for task in tasks):
+        raise InputError(f"{file}: it is damaged, or is not what --export wrote")
+    return about, tasks
+
+
+def _write(path: Path, text: str) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(text, encoding="utf-8", newline="\n")

@@ -1,0 +1,187 @@
+"""An audit from start to end: choose the tasks, say how long they take, run them and judge."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from nested_models import sweep
+from nested_models.analysis import Scorecard
+from nested_models.auditing import battery
+from nested_models.auditing.battery import BatteryTask
+from nested_models.auditing.checks import Check
+from nested_models.errors import InputError
+from nested_models.models.base import Model
+from nested_models.runs.experiment import Experiment, check_sweep, variants
+from nested_models.runs.runner import Failure, Observer
+from nested_models.runs.store import Store
+from nested_models.tasks.base import Schema
+
+if TYPE_CHECKING:
+    from nested_models.analysis.tables import Table
+    from nested_models.auditing.estimate import Estimate
+    from nested_models.auditing.verdicts import Findings
+
+SEEDS = 3
+
+
+@dataclass(frozen=True)
+class Audit:
+    """What an audit found. With `estimate_only` it has only `refused` and `estimate`."""
+
+    refused: dict[str, str]
+    """The model's reason, by the name of each task that it cannot serve."""
+    estimate: Estimate | None = None
+    verdicts: dict[str, str] = field(default_factory=dict)
+    """By the name of the task."""
+    answer: str = ""
+    """The verdicts in a few sentences."""
+    table: Table | None = None
+    page: Path | None = None
+    """None unless a trial is finished."""
+    failures: Sequence[Failure] = ()
+    verdict: str = ""
+    """`binds`, `binds at trained lengths`, `does not bind` or `inconclusive`."""
+    counterexamples: Table | None = None
+    """A row for each failed check."""
+    files: Sequence[Path] = ()
+    """`audit.html` and `audit.json`."""
+
+
+def audit(
+    model: Model,
+    out: str | Path = "runs",
+    *,
+    seeds: int | Sequence[int] = SEEDS,
+    settings: Mapping[str, Any] | None = None,
+    workers: int | None = None,
+    estimate_only: bool = False,
+    say: Callable[[str], None] = print,
+    observer: Observer | None = None,
+    command: str | None = None,
+    tasks: Sequence[str] | None = None,
+    examples: int | None = None,
+    timeout: float | None = None,
+) -> Audit:
+    """Train a model on each task of the battery that it accepts, question it, and judge it.
+
+    `settings` are as `{"task.mix": 0.1}`. `tasks` narrows the audit, by name, and `examples` caps
+    the predictions of a task and seed. Before any trial starts, `say` is told how long they will
+    take; `estimate_only` ends there. The other arguments are those of `run`.
+    """
+    from nested_models.analysis.page import machine, settings_of
+    from nested_models.auditing.estimate import estimate
+    from nested_models.auditing.verdicts import conclude
+
+    sweep.check_start("audit", workers)
+    if not isinstance(model, Model):
+        raise InputError(f"audit takes an instance of Model, not {model!r}")
+    settings, store, command = dict(settings or {}), Store(out), command or sweep.this_script()
+    own = {key: [value] for key, value in settings.items() if not key.startswith("task.")}
+    check_sweep(own, [model], [])
+    [model] = variants("model", [model], own)
+    chosen, ignored = battery.choose(
+        tasks, examples, {k: settings[k] for k in settings if k not in own}
+    )
+    changes = ", ".join(f"{key}={settings[key]}" for key in settings if key not in ignored)
+    experiment = Experiment(
+        name=report_name(model.name),
+        models=[model],
+        tasks=chosen,
+        seeds=seeds,
+        figures=[Scorecard()],
+        question=f"How does {model.title} score on all the questions of the audit's own tasks?",
+        note=f"With {changes}" if changes else "",
+    )
+    seed_list = list(dict.fromkeys(map(int, experiment.seed_list)))
+    for key in ignored:
+        say(f"{key}={settings[key]} has no effect on the audit's tasks")
+    accepted, refused, refused_longer = _offer(model, chosen, seed_list[0])
+    for name, reason in refused.items():
+        say(f"{model.name} refuses {name}: {reason}")
+
+    expected, done = None, sweep.Sweep([], [], None)
+    if accepted:
+        experiment = replace(experiment, tasks=list(accepted))
+        kinds = {task.name: (schema.kind, schema.roles) for task, schema in accepted.items()}
+        if pending := sweep.plan(experiment.trials(), store, Observer()):
+            say(f"timing {model.name}")
+        say(str(expected := estimate(pending, kinds, store, workers)))
+    if estimate_only:
+        return Audit(refused, expected)
+    if accepted:
+        done = sweep.run(experiment, out, workers=workers, observer=observer, command=command)
+
+    results = {}
+    for trial, record in done.results:
+        checks = {name: Check(**check) for name, check in (record.findings or {}).items()}
+        if reason := refused_longer.get(trial.task.name, ""):
+            checks["longer"] = Check(holds=False, refused=reason)
+        results[trial.task.name, trial.seed] = checks
+    findings = conclude(
+        model.title,
+        chosen,
+        seed_list,
+        results,
+        settings=settings,
+        ignored=ignored,
+        refused=refused,
+        errors={failure.trial.task.name: failure.error for failure in done.failures},
+        warnings=[note for _, record in done.results for note in record.notes],
+    )
+    details = {"The model's settings": settings_of("model", [model])[0][1]}
+    details |= {"Device and versions": machine(done.results)} if done.results else {}
+    found = publish(findings, store.report_folder(experiment.name), command, details)
+    page = found.page if done.results else None
+    return replace(found, refused=refused, estimate=expected, page=page, failures=done.failures)
+
+
+def report_name(model: str) -> str:
+    return "audit_" + re.sub(r"[^\w.-]", "_", model)
+
+
+def publish(
+    findings: Findings, folder: Path, command: str, details: Mapping[str, Mapping[str, str]]
+) -> Audit:
+    """Write the page and `audit.json`."""
+    from nested_models.auditing import page, summary
+
+    files = page.write(findings, folder, command, details)
+    return Audit(
+        refused={},
+        verdicts={name: task.verdict for name, task in findings.tasks.items()},
+        answer=findings.answer,
+        table=summary.checks_table(findings),
+        page=files[0],
+        verdict=findings.verdict,
+        counterexamples=summary.failures_table(findings),
+        files=files,
+    )
+
+
+def _offer(
+    model: Model, tasks: Sequence[BatteryTask], seed: int
+) -> tuple[dict[BatteryTask, Schema], dict[str, str], dict[str, str]]:
+    """The tasks that it accepts; and by name, why it refuses one, or only its longer inputs."""
+    accepted, refused, refused_longer = {}, {}, {}
+    for task in tasks:
+        if not (reason := _refusal(model, schema := task.domain(str(seed)).schema)):
+            accepted[task] = schema
+        elif "longer" in task.flat() and not _refusal(
+            model, (short := task.replace(longer=False)).domain(str(seed)).schema
+        ):
+            accepted[short], refused_longer[task.name] = schema, reason
+        else:
+            refused[task.name] = reason
+    return accepted, refused, refused_longer
+
+
+def _refusal(model: Model, schema: Schema) -> str:
+    try:
+        model.check(schema)
+    except InputError as reason:
+        return str(reason) or "no reason given"
+    return ""

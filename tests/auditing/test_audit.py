@@ -1,0 +1,279 @@
+"""Whole audits of models that need no training, and whose verdicts are known beforehand."""
+
+import json
+from html import escape
+from itertools import pairwise
+from pathlib import Path
+
+import pytest
+
+from nested_models import Experiment, InputError, audit, load, run
+from nested_models.auditing import estimate as estimating
+from nested_models.auditing.battery import BATTERY
+from nested_models.auditing.checks import Check
+from nested_models.auditing.summary import checks_table
+from nested_models.auditing.verdicts import conclude
+from nested_models.runs.job import Job
+from nested_models.runs.store import Store
+from nested_models.runs.trial import Trial
+from nested_models.settings.sources import import_file
+from nested_models.tasks import COPY_DETECTION, Input
+from tests.auditing.solvers import CD, CR, CRD, RD, solve
+
+FILE = Path(__file__).with_name("patchy.py")
+SMALL = {"task.train_size": 400, "task.eval_size": 20, "task.test_size": 100}
+FLAGS = ["--examples=2000", *(f"--set={key}={value}" for key, value in SMALL.items())]
+QUICK = {"settings": SMALL, "examples": 2_000, "workers": 1, "seeds": 1, "say": lambda line: None}
+TASKS = ["sg", CD, RD, CRD, CR]
+
+
+@pytest.fixture(scope="module")
+def model():
+    return import_file(FILE).model
+
+
+@pytest.fixture(scope="module")
+def audited(model, tmp_path_factory):
+    out, said = tmp_path_factory.mktemp("store"), []
+
+    def say(line):
+        said.append((line, len(Store(out).trial_ids())))
+
+    found = audit(model, out, **QUICK | {"tasks": TASKS, "say": say})
+    return found, out, said, json.loads((found.page.parent / "audit.json").read_text())
+
+
+def test_each_task_gets_its_verdict(audited):
+    found, _, _, written = audited
+    assert found.verdict == written["verdict"] == "does not bind"
+    assert found.verdicts == {name: task["verdict"] for name, task in written["tasks"].items()}
+    assert found.verdicts == {
+        "sg": "fails to learn",
+        CD: "fails to generalise",
+        RD: "passes",
+        CRD: "refused",
+        CR: "passes",
+    }
+    assert found.refused == {CRD: "it cannot compare"}
+
+
+def test_longer_inputs_may_be_refused_before_or_after_training(audited):
+    longer = {name: audited[3]["tasks"][name]["checks"]["longer"] for name in (RD, CR)}
+    assert [check["holds"] for check in longer.values()] == [False, False]
+    assert [check["refused"] for check in longer.values()] == ["too many tokens", "too few slots"]
+
+
+def test_a_failed_check_has_its_cell_and_its_smallest_input(audited):
+    check = audited[3]["tasks"][CD]["checks"]["minimal_pairs"]
+    assert check["holds"] is False
+    assert check["worst"]["cell"].startswith("last position")
+    assert check["worst"]["accuracy"] < 0.7 < 0.9 < check["accuracy"]
+    first, second = (part.split() for part in check["counterexample"]["input"].split(" | "))
+    assert (len(first), first[:-1]) == (8, second[:-1])
+    assert (check["counterexample"]["expected"], check["counterexample"]["got"]) == (
+        "False",
+        "True",
+    )
+
+
+def test_the_terminal_the_page_and_the_file_agree(audited, cli):
+    found, out, _, written = audited
+    status, printed, _ = cli("audit", FILE, "--seeds=1", "--out", out, *FLAGS, "--tasks", *TASKS)
+    assert status == 0
+    assert "Every trial is finished already." in printed
+    assert json.loads(found.files[1].read_text()) == written
+    page, check = found.page.read_text(), written["tasks"][CD]["checks"]["minimal_pairs"]
+    for text in (
+        written["answer"],
+        check["pattern"],
+        check["counterexample"]["input"],
+        f"{check['accuracy']:.3f}*",
+        "Refuses Copy/reverse detection: it cannot compare",
+        "Refuses longer inputs of Copying/reversal: too few slots",
+        "No effect on the audit&#39;s tasks: task.test_size=100",
+    ):
+        assert text in page
+        assert text.replace("&#39;", "'") in printed
+    assert written["answer"].startswith("Verdict: does not bind (1 of 1 seeds), on SG (sg), Copy")
+    assert "with task.train_size=400 and task.eval_size=20" in written["answer"]
+    assert page.count("data:image/png") == 4
+    assert escape("<b>Patchy") in page
+    assert "<b>" not in page
+
+
+def test_the_audits_trials_have_addresses_of_their_own(audited, model):
+    task = COPY_DETECTION.replace(train_size=20, eval_size=0, test_size=20)
+    run(Experiment("plain", [model], [task]), audited[1], workers=1)
+    assert load("patchy/copy_detection/0", audited[1]).task == task
+    assert load("patchy/audit/copy_detection/0", audited[1]).schema.max_input_length == 40
+
+
+def test_examples_caps_all_predictions_of_a_right_model(model, tmp_path):
+    counter = model.replace(tally=str(tmp_path / "tally"), right=True)
+    found = audit(counter, tmp_path / "runs", **QUICK | {"tasks": [RD]})
+    assert found.verdict == "binds"
+    assert "on Repetition detection (repetition_detection) only" in found.answer
+    assert 1_800 < sum(map(int, (tmp_path / "tally").read_text().split())) <= 2_000
+
+
+def test_a_model_that_crashes_is_inconclusive(model, tmp_path):
+    found = audit(model.replace(crashes=True), tmp_path, **QUICK | {"tasks": ["sg"]})
+    assert "an unknown time" in str(found.estimate)
+    assert (found.verdicts["sg"], found.page, len(found.failures)) == ("no result", None, 1)
+    assert json.loads(found.files[1].read_text())["verdict"] == found.verdict == "inconclusive"
+    assert any("RuntimeError: out of ideas" in note for note in found.table.notes)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["transformr"], "did you mean 'transformer'"),
+        (["lstm", "--set", "task.mix=0,0.1"], "an audit takes one value"),
+        (["lstm", "--set", "model.epoch=1"], "did you mean 'model.epochs'"),
+        (["lstm", "--set", "task.max_lenght=5"], "did you mean 'task.max_length'"),
+        (["lstm", "--workers", "0"], "workers=0"),
+        (["lstm", "--examples", "0"], "examples=0"),
+        (["lstm", "--tasks", "same_different"], "unknown task of the audit"),
+        ([], "MODEL --export --predictions is required"),
+        (["lstm", "--export", "questions"], "not allowed with"),
+        (["--export", "questions", "--set", "model.epochs=1"], "an export has no model"),
+        (["--predictions", "questions", "--tasks", "sg"], "--tasks does not go with"),
+        (["--predictions", "nowhere"], "give a folder that --export wrote"),
+    ],
+)
+def test_bad_usage_is_refused(arguments, message, tmp_path, cli, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    status, _, errors = cli("audit", *arguments)
+    assert status == 2
+    assert message in errors
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("name", ["shy_one", "ShyOne", "SHY"])
+def test_one_of_several_models_is_picked_by_its_name_class_or_variable(name, tmp_path, cli):
+    shy = "class ShyOne(Patchy):\n    def check(self, schema):\n        raise InputError('no')\n"
+    (file := tmp_path / "two.py").write_text(f"{FILE.read_text()}\n{shy}SHY = ShyOne()\n")
+    assert "this has patchy, shy_one" in cli("audit", file, "--out", tmp_path)[2]
+    status, printed, _ = cli("audit", f"{file}:{name}", "--out", tmp_path)
+    assert status == 0
+    assert "Verdict: inconclusive (3 of 3 seeds). It refuses SG, SA, FC, NF, Copy" in printed
+
+
+def test_audit_takes_a_model_and_not_its_name():
+    with pytest.raises(InputError, match="instance of Model"):
+        audit("lstm")
+
+
+KINDS = {
+    "b": {},
+    "t": {"longer": False},
+    "i": {"fit": False, "mixed": False},
+    "?": {"unseen": None},
+    "n": {"mixed": False, "unseen": None},
+}
+
+
+@pytest.mark.parametrize(
+    ("seeds", "verdict"),
+    [
+        ("bbn", "binds (2 of 3"),
+        ("bn", "does not bind (1 of 2"),
+        ("bt", "binds at trained lengths (1 of 2"),
+        ("bti", "inconclusive (1 of 3"),
+        ("i?n", "inconclusive (2 of 3"),
+    ],
+)
+def test_the_verdict_is_that_of_most_seeds_and_the_worse_on_a_tie(seeds, verdict):
+    holding = dict.fromkeys(["fit", "mixed", "unseen", "longer"], True)
+    results = {
+        (CD, seed): {name: Check(holds=holds) for name, holds in (holding | KINDS[kind]).items()}
+        for seed, kind in enumerate(seeds)
+    }
+    nothing = {"settings": {}, "ignored": [], "refused": {}, "errors": {}, "warnings": []}
+    found = conclude("model", [BATTERY[CD]], range(len(seeds)), results, **nothing)
+    assert found.answer.startswith(f"Verdict: {verdict} seeds)")
+    if seeds == "bbn":
+        assert found.tasks[CD].verdict == "depends on the seed"
+        assert checks_table(found).rows[0][1] == "passes (2 of 3), fails to generalise (1 of 3)"
+
+
+@pytest.fixture
+def answered(model, tmp_path, cli):
+    """An export, with the model's answers beside its questions."""
+    folder = tmp_path / "elsewhere"
+    assert cli("audit", "--export", folder, "--seeds=1", "--tasks", "sg", CD, *FLAGS)[0] == 0
+    for own in folder.glob("*/0"):
+        rows = map(json.loads, (own / "questions.jsonl").read_text().splitlines())
+        inputs = [Input(*(tuple(part) for part in row.values())) for row in rows]
+        answers = (
+            import_file(FILE).Answers(model, CD if inputs[0].pair else "roles").predict(inputs)
+        )
+        lines = (answer if isinstance(answer, str) else " ".join(answer) for answer in answers)
+        (own / "predictions.txt").write_text("\n".join(lines))
+    return folder
+
+
+def test_an_export_gets_the_verdict_of_the_same_model_run_here(answered, audited, tmp_path, cli):
+    status, printed, _ = cli("audit", "--predictions", answered, "--out", tmp_path)
+    assert status == 0
+    assert "Verdict: does not bind" in printed
+    written = json.loads((tmp_path / "reports/audit_elsewhere/audit.json").read_text())
+    for name in ("sg", CD):
+        for check, here in audited[3]["tasks"][name]["checks"].items():
+            there = written["tasks"][name]["checks"][check]
+            assert there | {"counterexample": 0} == here | {"counterexample": 0}
+
+
+def test_an_export_gives_no_answer_and_no_check_away(answered):
+    own = answered / CD / "0"
+    rows = list(map(json.loads, (own / "questions.jsonl").read_text().splitlines()))
+    assert {tuple(row) for row in rows} == {("input", "pair")}
+    labels = [solve(CD, (row["input"], row["pair"])) for row in rows]
+    assert 0.45 < sum(a == b for a, b in pairwise(labels)) / len(rows) < 0.55
+    assert 20 < sum(len(row["input"]) > 10 for row in rows[:200]) < 100
+    names = ["eval.jsonl", "predictions.txt", "questions.jsonl", "schema.json", "train.jsonl"]
+    assert sorted(path.name for path in own.iterdir()) == names
+
+
+def test_missing_short_and_outdated_predictions_are_refused_by_name(answered, tmp_path, cli):
+    def refusal():
+        status, _, errors = cli("audit", "--predictions", answered, "--out", tmp_path / "runs")
+        assert status == 2
+        return errors
+
+    assert "answers an earlier export" in cli("audit", "--export", answered)[2]
+    settings, file = answered / "settings.json", answered / "sg/0/predictions.txt"
+    text = settings.read_text()
+    settings.write_text(text.replace('"examples": 2000', '"examples": 2100'))
+    assert "sg/0/questions.jsonl: settings.json now gives other questions" in refusal()
+    settings.write_text(text)
+    file.write_text("\n".join(file.read_text().splitlines()[:-1]) + "\n")
+    assert str(file) in refusal()
+    file.unlink()
+    assert f"{file} is missing" in refusal()
+
+
+def test_the_time_is_given_before_any_trial_runs(audited):
+    [(line, finished)] = [pair for pair in audited[2] if "will take" in pair[0]]
+    assert line.startswith("4 trials on 1 worker will take about")
+    assert "a short probe for copy_detection and repetition_detection" in line
+    assert finished == 0
+
+
+def test_more_seeds_are_timed_from_stored_trials(audited, model):
+    more = QUICK | {"tasks": TASKS, "seeds": 3, "estimate_only": True}
+    records = [r for r in map(Store(audited[1]).record, Store(audited[1]).trial_ids()) if r.suite]
+    found = audit(model, audited[1], **more).estimate
+    assert found.seconds == pytest.approx(2 * sum(record.seconds for record in records))
+    assert "rests on stored trials" in str(found)
+
+
+def test_a_probe_scales_the_last_stage_and_counts_compilation_once(model, tmp_path, monkeypatch):
+    """By the clock that the model itself winds."""
+    monkeypatch.setattr(estimating, "monotonic", lambda: import_file(FILE).clock[0])
+    monkeypatch.setattr(estimating, "take_up", lambda job: trial)
+    trial = Trial(model, BATTERY["sg"].replace(examples=500), 0)
+    timing = estimating.probe(Job(trial.id, trial.describe(), str(tmp_path), 1, 0))
+    assert timing.trial == pytest.approx((30 + 1_000) * 0.1 + len(trial.task.data(0).test) / 100)
+    assert timing.startup == pytest.approx(2 * (7 + 20), abs=3)
+    assert "at least 3 hours" in str(estimating.Estimate(1, 1, 10_000, is_floor=True))
