@@ -35,6 +35,8 @@ PUBLISHED = [
     "length",
 ]
 """Scripts in `experiments/`, in the order in which they are computed."""
+AUDITS = "audits"
+"""The one folder in `figures/` that is not an experiment's."""
 
 
 @dataclass(frozen=True)
@@ -60,8 +62,8 @@ class Checkout:
         return self.root / "docs" / "results.md"
 
     def folders(self) -> list[Path]:
-        """Every folder in `figures/`, whether or not its experiment is still published."""
-        return sorted(self.figures.glob("[!.]*/"))
+        """Every experiment's folder in `figures/`, whether or not it is still published."""
+        return sorted(path for path in self.figures.glob("[!.]*/") if path.name != AUDITS)
 
     def studies(self, names: Sequence[str] = ()) -> list[Study]:
         """These experiments, or all, each with what its own folder holds now."""

@@ -7,9 +7,10 @@ from typing import NoReturn
 
 from nested_models.cli import exit_after, terminal
 from nested_models.cli.parser import OneLineParser, parse_seeds
+from nested_models.errors import unknown
 from nested_models.runs.store import Store
 from nested_models.runs.trial import Trial
-from reproduction import computing, costs
+from reproduction import audits, computing, costs
 from reproduction.checkout import Checkout
 from reproduction.drawing import redraw
 from reproduction.merging import committed, merge
@@ -43,6 +44,11 @@ def main(arguments: Sequence[str] | None = None, checkout: Checkout | None = Non
     sub.add_argument("--minutes", type=_minutes, default=inf, metavar="M", help="then stop")
     sub.add_argument("--afresh", action="store_true", help="also run the trials that figures/ has")
     _add_replace(sub)
+
+    sub = command("audit", _audit)
+    sub.add_argument("models", nargs="*", metavar="MODEL", help="default: all that are published")
+    sub.add_argument("--out", default="runs", metavar="STORE")
+    sub.add_argument("--workers", type=_count, metavar="N")
 
     sub = command("verify", _verify)
     _add_selection(sub)
@@ -82,6 +88,16 @@ def _compute(checkout: Checkout, options: Namespace) -> int:
         refused = merge(checkout, [store], options.replace)
         redraw(checkout)
     return 0 if went_well and not refused else 1
+
+
+def _audit(checkout: Checkout, options: Namespace) -> int:
+    """Audit the published models with three seeds, keep their audit.json, and redraw."""
+    for name in set(options.models) - set(audits.AUDITED):
+        raise unknown("audited model", name, audits.AUDITED)
+    models = options.models or audits.AUDITED
+    went_well = audits.compute(checkout, models, options.out, options.workers)
+    redraw(checkout)
+    return 0 if went_well else 1
 
 
 def _verify(checkout: Checkout, options: Namespace) -> int:

@@ -8,8 +8,8 @@ from nested_models import InputError
 from nested_models.analysis.report import Drawings, draw_figures
 from nested_models.cli import terminal
 from nested_models.errors import unknown
-from reproduction import claims, costs, markdown, scores, verdicts
-from reproduction.checkout import Checkout, write
+from reproduction import audits, claims, costs, markdown, scores, verdicts
+from reproduction.checkout import AUDITS, Checkout, write
 from reproduction.study import Study
 
 
@@ -19,6 +19,8 @@ def redraw(checkout: Checkout) -> None:
         studies = checkout.studies()
         for study in studies:
             _draw(checkout, study)
+        if audited := audits.published(checkout):
+            write(checkout.figures / AUDITS / "verdicts.png", audits.draw(audited))
         write(checkout.page, page(checkout, studies).encode())
     for folder in checkout.folders():
         if folder.name not in {study.name for study in studies}:
@@ -37,6 +39,7 @@ def page(checkout: Checkout, studies: Sequence[Study]) -> str:
     functions = {
         "table": lambda name, *shown, **how: scores.section(named(name), shown, **how),
         "verdicts": lambda paper: markdown.table(verdicts.table(paper, named)),
+        "audits": lambda: markdown.table(audits.table(audits.published(checkout))),
         "progress": lambda: markdown.table(costs.progress(studies)),
         "software": lambda: markdown.table(costs.software(studies)),
     }
