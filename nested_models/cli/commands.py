@@ -6,14 +6,14 @@ from pathlib import Path
 
 from nested_models.cli import catalogue, files, terminal
 from nested_models.cli.progress import ProgressDisplay
-from nested_models.cli.request import sweep_of
+from nested_models.cli.request import check_splits, file_task, sweep_of
 from nested_models.errors import InputError
 from nested_models.models import MODELS, Model
 from nested_models.runs.experiment import Experiment, check_sweep, variants
 from nested_models.runs.saved import saved_names
 from nested_models.runs.store import Store
 from nested_models.runs.trained import load
-from nested_models.settings import Named
+from nested_models.settings import InputFile, Named
 from nested_models.sweep import report
 from nested_models.tasks import TASKS
 from nested_models.tasks.base import as_text
@@ -77,20 +77,27 @@ def predict(options: Namespace) -> None:
     elif all(len(text.split()) == 1 for text in texts):
         texts = [" ".join(texts)]
     trained.schema.check_shape([trained.parse(text) for text in texts])
-    doubts: list[str] = []
+    warnings: list[str] = []
     with terminal.backend_silenced():
         if trained.model.uses_keras:
             import_keras(backend_name(), lean=True)
-        answers = trained.predict(texts, warn=doubts.append)
-    terminal.warn(*doubts)
+        answers = trained.predict(texts, warn=warnings.append)
+    terminal.warn(*warnings)
     for answer in answers:
         terminal.say(as_text(answer))
 
 
 def data(options: Namespace) -> None:
-    tasks = catalogue.find("task", [options.task])
+    check_splits(options)
+    tasks = catalogue.find("task", [options.task]) if options.task else file_task(options)
+    if not tasks:
+        raise InputError("name a task, or give --train and --test; `list` shows the tasks")
     sweep = sweep_of(options, [], tasks)
     check_sweep(sweep, [], tasks)
     if len(swept := variants("task", tasks, sweep)) != 1:
         raise InputError(f"data exports one task, and this names {len(swept)}")
+    given = [value.path for value in swept[0].flat().values() if isinstance(value, InputFile)]
+    written = {(options.out / f"{split}.jsonl").resolve() for split in ("train", "eval", "test")}
+    if own := [path for path in given if path.resolve() in written]:
+        raise InputError(f"{own[0]}: the export would overwrite it; give another --out")
     files.export(swept[0], options.seed, options.out)

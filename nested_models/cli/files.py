@@ -20,7 +20,7 @@ def export(task: Task, seed: int, out: Path) -> None:
 
 def score(test: Path, predictions: Path, columns: str | None = None) -> None:
     """Print one `metric value` a line."""
-    scores, warnings = score_files(test, predictions)
+    scores, warnings = score_files(test, predictions, columns)
     warn(*warnings)
     for metric, value in scores.items():
         say(f"{metric} {value:.4f}")
@@ -28,7 +28,7 @@ def score(test: Path, predictions: Path, columns: str | None = None) -> None:
 
 def check(files: Sequence[Path], columns: str | None = None) -> None:
     """Print how each file is read, its count of items and the first five."""
-    for found in survey(files):
+    for found in survey(files, columns):
         items = [f"    {item}" for item in found.first]
         for line in (f"{found.path}: {found.form}", f"  {found.summary}", *items):
             say(line)

@@ -77,7 +77,25 @@ def sweep_of(
             if key not in keys:
                 raise InputError(f"--{flag.replace('_', '-')} needs {user}")
             sweep[key] = [InputFile.at(path)]
+    if (columns := getattr(options, "columns", None)) is not None:
+        if "task.columns" not in keys:
+            raise InputError("--columns needs your own examples: --train and --test, and no task")
+        sweep["task.columns"] = [columns]
     return sweep
+
+
+def file_task(options: Namespace) -> list[Task]:
+    """The task that `--train` and `--test` make, if they are given."""
+    return (
+        [FileTask(train=options.train, test=options.test, eval=options.eval)]
+        if options.train
+        else []
+    )
+
+
+def check_splits(options: Namespace) -> None:
+    if bool(options.train) != bool(options.test) or (options.eval and not options.train):
+        raise InputError("give both --train and --test")
 
 
 def repeating(words: Sequence[str], options: Namespace) -> str:
@@ -89,8 +107,7 @@ def repeating(words: Sequence[str], options: Namespace) -> str:
 
 def _experiment(options: Namespace) -> tuple[Experiment, bool]:
     """The experiment that is named, or one made from the flags."""
-    if bool(options.train) != bool(options.test) or (options.eval and not options.train):
-        raise InputError("give both --train and --test")
+    check_splits(options)
     if isinstance(options.experiment, Experiment):
         return catalogue.with_question(options.experiment, sys.modules["__main__"]), True
     name, own_models, own_tasks = "custom", [], []
@@ -107,9 +124,7 @@ def _experiment(options: Namespace) -> tuple[Experiment, bool]:
             raise InputError(f"{options.experiment}: it defines no experiment, model or task")
 
     models = catalogue.find("model", options.models or (), own_models) or own_models
-    tasks = catalogue.find("task", options.tasks or (), own_tasks)
-    if options.train and not tasks:
-        tasks = [FileTask(train=options.train, test=options.test, eval=options.eval)]
+    tasks = catalogue.find("task", options.tasks or (), own_tasks) or file_task(options)
     if not models or not (tasks := tasks or own_tasks):
         needed = [] if models else ["--models"]
         needed += [] if tasks or own_tasks else ["--tasks (or --train and --test)"]

@@ -1,9 +1,9 @@
 """A user's files: word lists, sentences, examples and predictions, read as people save them."""
 
-from nested_models.tasks.files.jsonl import example_to_json, write_data
+from nested_models.tasks.files.export import example_to_json, write_data
 from nested_models.tasks.files.lists import read_sentences, read_words
 from nested_models.tasks.files.predictions import read_predictions, score_files
-from nested_models.tasks.files.surveys import survey
+from nested_models.tasks.files.summary import survey
 from nested_models.tasks.files.task import FileTask
 
 __all__ = [

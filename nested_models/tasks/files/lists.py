@@ -3,57 +3,46 @@
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from reprlib import repr as brief
+from typing import Any
 
 from nested_models.errors import InputError
 from nested_models.tasks.base import MAX_LETTERS, Tokens
-from nested_models.tasks.files.rows import (
-    DELIMITERS,
-    MAX_TITLE_ROWS,
-    Row,
-    is_index,
-    read_rows,
-    without_index,
-)
-from nested_models.tasks.files.text import Text, fault, read_text, shorten
+from nested_models.tasks.files.objects import is_json, read_json
+from nested_models.tasks.files.records import PRINTED_LIST, ListRecord, validate
+from nested_models.tasks.files.rows import MAX_TITLE_ROWS, Row, read_rows, without_index
+from nested_models.tasks.files.text import Text, read_text
 
 _NUMBERED_ROLE = re.compile(r"(?:role|word|filler)[ _]?(\d{1,3})")
+# A line that uses a delimiter. A tab at either end of a line is only white space.
+_USES = {"\t": r"\t(?<=[^\t\n]\t).*\S", ";": ";.*", ",": ",.*"}
 _ROLES = {"agent": 1, "subject": 1, "verb": 2, "action": 2, "patient": 3, "object": 3}
 
 Columns = Callable[[list[str]], list[int]]
 """From the lower-case cells of a row, the columns that it names as items; none if no header."""
-
-
-class Listing(NamedTuple):
-    """The rows that hold items, and a note of each part of the file that does not."""
-
-    rows: list[Row]
-    notes: list[str]
-
-    @property
-    def items(self) -> list[tuple[int, Tokens]]:
-        return [(row.line, _fields(row)) for row in self.rows]
+Items = list[tuple[int, Tokens]]
 
 
 def read_words(path: Path) -> Tokens:
     """The words of a list, one a line, in Unicode NFC and in order, each once."""
-    items = read_listing(read_text(path), word_column).items
+    text = read_text(path)
+    items = read_items(text, select_rows(text, word_column)[0])
     for line, fields in items:
         if len(fields) > 1:
-            cause = f"{shorten(' '.join(fields))!r} is {len(fields)} words; write one word a line"
-            raise fault(path, line, f"{cause}, or name one column 'word'")
+            cause = f"{brief(' '.join(fields))} is {len(fields)} words; write one word a line"
+            raise text.error(line, f"{cause}, or name one column 'word'")
     return tuple(dict.fromkeys(word for _, (word,) in items))
 
 
-def read_sentences(path: Path) -> list[tuple[int, Tokens]]:
+def read_sentences(path: Path) -> Items:
     """The line number and the fields of each sentence. A line such as `ahi` is one field."""
-    return read_listing(read_text(path), sentence_columns).items
+    text = read_text(path)
+    return read_items(text, select_rows(text, sentence_columns)[0])
 
 
 def word_column(names: list[str]) -> list[int]:
     """The column named `word`, or else `filler`."""
-    found = [names.index(name) for name in ("word", "words", "filler", "fillers") if name in names]
-    return found[:1]
+    return [names.index(n) for n in ("word", "words", "filler", "fillers") if n in names][:1]
 
 
 def sentence_columns(names: list[str]) -> list[int]:
@@ -67,49 +56,53 @@ def sentence_columns(names: list[str]) -> list[int]:
     return [roles[role] for role in sorted(roles)] if enough else []
 
 
-def read_listing(text: Text, columns: Columns) -> Listing:
-    """The items of a file, without any title, header, index or other column."""
-    uses = {mark: sum(mark in line for _, line in text.filled()) for mark in DELIMITERS}
+def select_rows(text: Text, columns: Columns) -> tuple[list[Row], list[str]]:
+    """The rows without any title, header, index or other column, and notes of what is left out."""
+    if is_json(text):
+        return [Row(line, _cells(value, columns)) for line, value in read_json(text)], ["JSON"]
+    if all(PRINTED_LIST.fullmatch(line) for _, line in text.filled()):
+        return [Row(number, [line]) for number, line in text.filled()], []
+    uses = {mark: sum(1 for _ in re.finditer(use, text.content)) for mark, use in _USES.items()}
     delimiter = max(uses, key=uses.__getitem__) if any(uses.values()) else ","
-    hint_for_excel = bool(text.lines) and text.lines[0].lower().startswith("sep=")
-    rows = read_rows(text, delimiter, start=1 + hint_for_excel)
-    listing = _under_header(rows, columns) or _without_header(rows)
-    if not listing.rows:
-        raise InputError(f"{text.path}: the file holds no words")
-    for line, fields in listing.items:
-        if not fields:
-            raise fault(text.path, line, "the row has no word where the header names one")
-        if len(word := max(fields, key=len)) > MAX_LETTERS:
-            cause = f"{shorten(word, 20)!r} is longer than the limit of {MAX_LETTERS} letters"
-            raise fault(text.path, line, cause)
-    return listing
-
-
-def _under_header(rows: list[Row], columns: Columns) -> Listing | None:
+    rows = read_rows(text, delimiter, start=2 if text.content[:4].lower() == "sep=" else 1)
     for at, header in enumerate(rows[:MAX_TITLE_ROWS]):
         names, body = [cell.lower() for cell in header.cells], rows[at + 1 :]
         chosen = columns(names) or _numbered_columns(names, body)
         # Below a row that looks like an item, `word` is only a word.
         if chosen and ((at == 1 and _gap(rows)) or all(_stands_out(r, body) for r in rows[:at])):
-            if all(len(row.cells) > len(names) for row in body) and is_index(body):
-                body = without_index(body)
-            kept = [_select(row, chosen, len(names)) for row in body]
-            used = ", ".join(names[column] for column in chosen)
-            return Listing(kept, [f"header on line {header.line} ({used})"])
-    return None
-
-
-def _without_header(rows: list[Row]) -> Listing:
+            if all(len(row.cells) > len(names) for row in body):
+                body = without_index(body) or body
+            note = f"header on line {header.line} ({', '.join(names[at] for at in chosen)})"
+            return [_select(row, chosen, len(names)) for row in body], [note]
     notes = []
-    alike = len({len(_fields(row)) for row in rows[1:]}) == 1
+    alike = len({len(" ".join(row.cells).split()) for row in rows[1:]}) == 1
     if len(rows) > 2 and alike and _gap(rows) and _stands_out(rows[0], rows[1:]):
-        notes.append(f"title on line {rows[0].line}")
-        rows = rows[1:]
+        notes.append(f"title on line {rows.pop(0).line}")
     # Where other cells hold numbers too, the first may be a filler.
-    if is_index(rows) and not any(cell.isdecimal() for row in rows for cell in row.cells[1:]):
-        notes.append("index column left out")
-        rows = without_index(rows)
-    return Listing(rows, notes)
+    if without_index(rows) and not any(cell.isdecimal() for r in rows for cell in r.cells[1:]):
+        return without_index(rows), [*notes, "index column left out"]
+    return rows, notes
+
+
+def read_items(text: Text, rows: list[Row]) -> Items:
+    """The words of each row."""
+    records = validate(ListRecord, text, [(line, {"words": cells}) for line, cells in rows])
+    if not (items := [(line, sum(record.words, ())) for line, record in records]):
+        raise InputError(f"{text.path}: the file holds no words")
+    for line, fields in items:
+        if not fields:
+            raise text.error(line, "the row has no word where the header names one")
+        if len(word := max(fields, key=len)) > MAX_LETTERS:
+            raise text.error(
+                line, f"{brief(word)} is longer than the limit of {MAX_LETTERS} letters"
+            )
+    return items
+
+
+def _cells(value: Any, columns: Columns) -> list[Any]:
+    return (
+        [[*value.values()][at] for at in columns([*value])] if isinstance(value, dict) else [value]
+    )
 
 
 def _numbered_columns(names: list[str], body: list[Row]) -> list[int]:
@@ -138,9 +131,5 @@ def _gap(rows: list[Row]) -> bool:
 
 def _stands_out(row: Row, rest: list[Row]) -> bool:
     """Whether a row is shaped like none of those that follow."""
-    shapes = {(len(other.cells), len(_fields(other))) for other in rest}
-    return (len(row.cells), len(_fields(row))) not in shapes and bool(shapes)
-
-
-def _fields(row: Row) -> Tokens:
-    return tuple(" ".join(row.cells).split())
+    own, *shapes = ((len(r.cells), len(" ".join(r.cells).split())) for r in (row, *rest))
+    return bool(shapes) and own not in shapes

@@ -1,16 +1,20 @@
 """Scores for the predictions of any program, by the code that scores our own models."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
+from reprlib import repr as brief
 from typing import NamedTuple
 
 from nested_models.errors import InputError
 from nested_models.tasks.base import Answer, Example, Kind, as_text
-from nested_models.tasks.files.formats import read_sheet
-from nested_models.tasks.files.jsonl import Record, is_json, starts_an_object
+from nested_models.tasks.files.examples import choose_kind
+from nested_models.tasks.files.formats import read_examples
+from nested_models.tasks.files.objects import OBJECT, decode, is_array, is_json, read_json
 from nested_models.tasks.files.parallel import locate
-from nested_models.tasks.files.sheet import as_answer, choose_kind, tidy
-from nested_models.tasks.files.text import Text, fault, read_text
+from nested_models.tasks.files.records import PredictionRecord, Records, as_answer, validate
+from nested_models.tasks.files.rows import DELIMITERS
+from nested_models.tasks.files.text import Text, read_text
 from nested_models.tasks.scores import score
 
 
@@ -21,72 +25,69 @@ class Scored(NamedTuple):
     warnings: list[str]
 
 
-def score_files(test: Path, predictions: Path) -> Scored:
+def score_files(test: Path, predictions: Path, columns: str | None = None) -> Scored:
     """Score a file with one prediction a line against the file of examples that it answers."""
-    sheet = read_sheet(locate(test))
-    kind, doubts = choose_kind([sheet])
-    examples = sheet.examples(kind)
-    answers, odd = read_predictions(predictions, examples, test)
-    warnings = [f"{doubt} for `data`, and score what it writes" for doubt in doubts]
-    return Scored(score(examples, answers), warnings + odd)
+    file = read_examples(locate(test), columns)
+    kind, guesses = choose_kind([file])
+    examples = file.examples(kind)
+    answers, warnings = read_predictions(predictions, examples, test)
+    guesses = [f"{guess} for `data`, and score what it writes" for guess in guesses]
+    return Scored(score(examples, answers), [*file.warnings, *guesses, *warnings])
 
 
 def read_predictions(
     predictions: Path, examples: Sequence[Example], test: Path
 ) -> tuple[list[Answer], list[str]]:
     """An answer for each of the examples, which the file `test` holds, and any warnings."""
-    kind: Kind = "classification" if isinstance(examples[0].target, str) else "sequence"
     text = read_text(predictions)
-    lines = _answer_lines(text, len(examples))
-    if not any('"' in token for example in examples for token in example.target):
-        lines = [(number, _unquoted(line)) for number, line in lines]
-    given = [_parse(predictions, number, line) for number, line in lines]
-    if len(given) != len(examples):
+    records = list(validate(PredictionRecord, text, _records(text, examples)))
+    if len(records) != len(examples):
         raise InputError(
-            f"{predictions}: {len(given):,} predictions for the {len(examples):,} examples of "
+            f"{predictions}: {len(records):,} predictions for the {len(examples):,} examples of "
             f"{test}; write one line an example, with no header"
         )
-    _check_order(given, examples)
-    answers = [as_answer(_answer(item), kind) for item in given]
-    return answers, _strangers(predictions, examples, answers)
-
-
-def _answer_lines(text: Text, expected: int) -> list[tuple[int, str]]:
-    """A blank line is an empty answer, unless it is a surplus one at the end or amid JSON."""
-    filled = list(text.filled())
-    if is_json(text):
-        Record.parse(text.path, *filled[0])  # an array or a comment must not pass for plain text
-        if len(filled) >= expected:
-            return filled
-    last = max(filled[-1][0] if filled else 0, expected)
-    return list(enumerate(map(str.strip, text.lines[:last]), 1))
-
-
-def _unquoted(line: str) -> str:
-    """A spreadsheet, or R, puts quotes around each line of a one-column table."""
-    return line[1:-1] if line.startswith('"') and line.endswith('"') else line
-
-
-def _parse(path: Path, number: int, line: str) -> Record | str:
-    return Record.parse(path, number, line) if starts_an_object(line) else tidy(path, number, line)
-
-
-def _answer(item: Record | str) -> Answer:
-    return item if isinstance(item, str) else item.answer("prediction")
-
-
-def _check_order(given: Sequence[Record | str], examples: Sequence[Example]) -> None:
-    """Where a line keeps its input, that must not be the input of some other example."""
     inputs = {example.input.tokens for example in examples}
-    for item, example in zip(given, examples, strict=True):
-        if isinstance(item, Record) and isinstance(item.values.get("input"), list):
-            kept = tuple(map(str, item.values["input"]))
-            if kept != example.input.tokens and kept in inputs:
-                cause = "its input is that of another example; keep the order of the test file"
-                raise fault(item.path, item.line, cause)
+    for (line, record), example in zip(records, examples, strict=True):
+        kept = tuple(map(str, record.input)) if isinstance(record.input, list) else None
+        if kept != example.input.tokens and kept in inputs:
+            cause = "its input is that of another example; keep the order of the test file"
+            raise text.error(line, cause)
+    kind: Kind = "classification" if isinstance(examples[0].target, str) else "sequence"
+    answers = [as_answer(record.prediction, kind) for _, record in records]
+    if not is_json(text) and all(a != e.target for a, e in zip(answers, examples, strict=True)):
+        _refuse_columns(text, examples)
+    return answers, _never_right(predictions, examples, answers)
 
 
-def _strangers(path: Path, examples: Sequence[Example], answers: Sequence[Answer]) -> list[str]:
+def _records(text: Text, examples: Sequence[Example]) -> Records:
+    """A blank line is an empty answer, unless it is a surplus one at the end or amid JSON."""
+    if is_array(text):
+        return [(n, v if isinstance(v, dict) else {"prediction": v}) for n, v in read_json(text)]
+    lines, filled = [(number, line.strip()) for number, line in text.lines()], dict(text.filled())
+    if is_json(text):
+        decode(text, *next(text.filled()))  # A comment must not pass for plain text.
+    is_complete = is_json(text) and len(filled) >= len(examples)
+    lines = [*filled.items()] if is_complete else lines[: max([*filled, len(examples)])]
+    if not any('"' in token for example in examples for token in example.target):
+        # A spreadsheet, or R, puts quotes around each line of a one-column table.
+        lines = [(number, re.sub(r'^"(.*)"$', r"\1", line)) for number, line in lines]
+    return [(n, decode(text, n, s)[0] if OBJECT.match(s) else {"prediction": s}) for n, s in lines]
+
+
+def _refuse_columns(text: Text, examples: Sequence[Example]) -> None:
+    """Tabs may stand between tokens, but not between phrases or beside an input or a target."""
+    targets = {as_text(example.target) for example in examples}
+    known, lines = targets | {str(example.input) for example in examples}, dict(text.filled())
+    for mark, name in DELIMITERS.items():
+        if all(mark in line for line in lines.values()):
+            cells = [cell.strip(' "') for line in lines.values() for cell in line.split(mark)]
+            is_table = any(cell in known or (" " in cell and mark == "\t") for cell in cells)
+            if is_table and sum(mark in target for target in targets) < len(targets):
+                cause = f"columns separated by {name}; write the prediction alone on each line"
+                raise text.error(min(lines), cause)
+
+
+def _never_right(path: Path, examples: Sequence[Example], answers: Sequence[Answer]) -> list[str]:
     """A warning of answers that could never be right, such as `0` and `1` for named classes."""
     if isinstance(examples[0].target, str):
         classes = {example.target for example in examples}
@@ -96,7 +97,5 @@ def _strangers(path: Path, examples: Sequence[Example], answers: Sequence[Answer
         tokens = {token for example in examples for token in example.target}
         odd = [answer for answer in answers if answer and tokens.isdisjoint(answer)]
         what = "share no token with any target"
-    if not odd:
-        return []
-    sample = as_text(odd[0])[:40]
-    return [f"{path}: {len(odd):,} of {len(answers):,} predictions {what}, such as {sample!r}"]
+    start = f"{path}: {len(odd):,} of {len(answers):,} predictions {what}"
+    return [f"{start}, such as {brief(as_text(answer))}" for answer in odd[:1]]

@@ -1,80 +1,80 @@
-"""Lines as rows of cells, however a spreadsheet, R or pandas separated and quoted them."""
+"""Text as rows of cells, however a spreadsheet, R or pandas separated and quoted them."""
 
 import csv
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
+from itertools import islice
+from typing import Any, NamedTuple
 
-from nested_models.tasks.files.text import Text, fault
+from nested_models.tasks.files.text import Text, check_count
 
 DELIMITERS = {"\t": "tabs", ";": "semicolons", ",": "commas"}
 MAX_TITLE_ROWS = 30
 """How far down a header may stand."""
 
-_ALL_QUOTED = re.compile(r'"[^\t]*"(\t"[^\t]*")+')
+_ALL_QUOTED = re.compile(r'"[^\t]*"(\t"[^\t]*")*')
+_NEEDLESS_QUOTES = re.compile(r'(?<![^\t\n]) *"[^"\t\n,;]+" *(?![^\t\n])')
+_ROW = re.compile(r'(?=[^\s,;])(?:[^"\n]++|(?<![^\n\t,;"])"[^"]*+"|")++')
 
 
 class Row(NamedTuple):
     """The stripped cells of a row, up to the last that is filled, and the line where it starts."""
 
     line: int
-    cells: list[str]
+    cells: list[Any]
 
 
-def read_rows(text: Text, delimiter: str, start: int = 1) -> list[Row]:
+def read_rows(text: Text, delimiter: str, start: int = 1, header: bool = False) -> list[Row]:
     """The rows that are not blank, from line `start` on."""
-    lines = text.lines[start - 1 :]
-    rows, broken_line = _parse(lines, delimiter, start)
-    # Many programs write tab-separated text with no quoting, and a quote is then only a character.
-    may_be_bare = delimiter == "\t" and not any(map(_ALL_QUOTED.fullmatch, lines))
-    if may_be_bare and (broken_line or any(map(_swallowed_a_row, rows))):
-        rows = [_row(number, line.split("\t")) for number, line in enumerate(lines, start)]
-    elif broken_line:
-        cause = 'a quoted field does not end where it should; write a quote inside one as ""'
-        raise fault(text.path, broken_line, cause)
-    return [row for row in rows if row.cells]
-
-
-def split_line(line: str, delimiter: str) -> list[str]:
-    """The cells of one line on its own, read leniently, to find out what a file is."""
-    return _row(0, next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))).cells
-
-
-def is_index(rows: Sequence[Row]) -> bool:
-    """Whether every row starts with a number of its own, and goes on."""
-    numbers = {row.cells[0] for row in rows if len(row.cells) > 1 and row.cells[0].isdecimal()}
-    return len(numbers) == len(rows) > 0
-
-
-def without_index(rows: Sequence[Row]) -> list[Row]:
-    return [Row(row.line, row.cells[1:]) for row in rows]
-
-
-def _parse(lines: list[str], delimiter: str, start: int) -> tuple[list[Row], int | None]:
-    """The rows, and the line at which bad quoting stopped them, if it did."""
+    offset = sum(len(line) + 1 for _, line in islice(text.lines(), start - 1))
+    check_count(text.path, islice(_ROW.finditer(text.content, offset), header, None))
     # The csv module allows spaces before a quoted field, but not after one.
-    quoted = rf'((?:^|{delimiter}) *"[^"]*(?:""[^"]*)*") *'
-    whole = "\n".join(lines)
-    if '" ' in whole:
-        lines = re.sub(quoted, r"\1", whole, flags=re.MULTILINE).split("\n")
-    ended = (line + "\n" for line in lines)
-    reader = csv.reader(ended, delimiter=delimiter, skipinitialspace=True, strict=True)
-    rows, number = [], start
+    spaced = rf'((?<![^\n{delimiter}]) *"(?:[^"]|"")*+") *'
+    tidied = re.sub(spaced, r"\1", text.content) if '" ' in text.content else text.content
+    lines = (line + "\n" for n, line in text._replace(content=tidied).lines() if n >= start)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    rows, number, is_broken = [], start, False
     try:
         for cells in reader:
             rows.append(_row(number, cells))
             number = start + reader.line_num
     except csv.Error:
-        return rows, number
-    return rows, None
+        is_broken = True
+    if delimiter == "\t" and _quotes_are_text(text, start, rows, is_broken):
+        rows = [_row(n, line.split("\t")) for n, line in text.lines() if n >= start]
+    elif is_broken:
+        cause = 'a quoted field does not end where it should; write a quote inside one as ""'
+        raise text.error(number, cause)
+    return [row for row in rows if row.cells]
 
 
-def _row(number: int, cells: list[str]) -> Row:
+def top_rows(text: Text, count: int = MAX_TITLE_ROWS) -> list[tuple[str, Row]]:
+    """The first lines, each split leniently at each delimiter, to find out what a file is."""
+    return [
+        (mark, _row(number, next(csv.reader([line], delimiter=mark, skipinitialspace=True))))
+        for number, line in islice((item for item in text.lines() if item[1].strip()), count)
+        for mark in DELIMITERS
+    ]
+
+
+def without_index(rows: Sequence[Row]) -> list[Row]:
+    """The rows without their first cells, if each starts with a number of its own; else none."""
+    numbers = {row.cells[0] for row in rows if len(row.cells) > 1 and row.cells[0].isdecimal()}
+    return [Row(row.line, row.cells[1:]) for row in rows] if len(numbers) == len(rows) else []
+
+
+def _row(line: int, cells: list[str]) -> Row:
     stripped = [cell.strip() for cell in cells]
     while stripped and not stripped[-1]:
         stripped.pop()
-    return Row(number, stripped)
+    return Row(line, stripped)
 
 
-def _swallowed_a_row(row: Row) -> bool:
-    return any("\n" in cell and "\t" in cell for cell in row.cells)
+def _quotes_are_text(text: Text, start: int, rows: list[Row], is_broken: bool) -> bool:
+    """A program quotes every tab-separated field, or those that need it, or none at all."""
+    top = islice((line for number, line in text.filled() if number >= start), 2)
+    if '"' not in text.content or any(map(_ALL_QUOTED.fullmatch, top)):
+        return False
+    is_needless = '""' not in text.content and bool(_NEEDLESS_QUOTES.search(text.content))
+    swallows_rows = any("\n" in cell and "\t" in cell for row in rows for cell in row.cells)
+    return is_broken or is_needless or swallows_rows

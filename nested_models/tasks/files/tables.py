@@ -1,109 +1,106 @@
-"""Examples in a table: CSV or TSV with named columns, or COGS's three columns without names."""
+"""The examples of a table: under a header, in numbered columns, or in COGS's three."""
 
 import re
-from collections.abc import Iterator
 from itertools import islice
+from statistics import median_low
 
-from nested_models.tasks.base import Example, Input
+from nested_models.tasks.files.columns import candidates, parse_columns, positions
+from nested_models.tasks.files.examples import ExampleFile
+from nested_models.tasks.files.records import Records
 from nested_models.tasks.files.rows import (
     DELIMITERS,
     MAX_TITLE_ROWS,
     Row,
-    is_index,
     read_rows,
-    split_line,
+    top_rows,
     without_index,
 )
-from nested_models.tasks.files.sheet import Sheet, split_tokens, tidy
-from nested_models.tasks.files.text import Text, fault, shorten
+from nested_models.tasks.files.text import Text
 
-_NAMES = {"input": "input", "pair": "pair", "target": "target", "label": "target"}
-_LOGICAL_FORM = re.compile(r"\bx _ \d|^LAMBDA ")
 _COGS_CASES = ("in_distribution", "primitive")
 
 
-def read_table(text: Text) -> Sheet | None:
-    """The examples under a header that names the columns, if there is such a header."""
-    for delimiter, header in _top_rows(text):
-        names = [cell.lower() for cell in header.cells]
-        if {"input", "target"} <= {_NAMES.get(name) for name in names}:
-            return _under_header(text, delimiter, Row(header.line, names))
-    return None
+def read_table(text: Text, columns: str | None) -> ExampleFile | None:
+    """The rows under a header, if there is one. Numbered columns need none."""
+    is_numbered = columns and all(map(str.isdecimal, parse_columns(columns).values()))
+    top = top_rows(text, 1000)
+    for delimiter, row in top:
+        if candidates(tuple(row.cells), None if is_numbered else columns):
+            above = [other for mark, other in top if mark == delimiter and other.line < row.line]
+            return _under_header(text, delimiter, row, above, columns)
+    if not is_numbered:
+        return None
+    widths = {d: median_low(len(r.cells) for mark, r in top if mark == d) for d in DELIMITERS}
+    has_tabs = any(mark == "\t" and len(row.cells) > 1 for mark, row in top[:9])
+    if not has_tabs and widths[";"] >= widths[","] > 1:
+        raise text.error(
+            top[0][1].line, "commas or semicolons could be the separator; add a header"
+        )
+    delimiter = "\t" if has_tabs else max(widths, key=widths.__getitem__)
+    rows = read_rows(text, delimiter) or [top[0][1]]
+    records = _without_header(text, delimiter, rows, positions(text, rows[0], columns))
+    return ExampleFile(text, f"table separated by {DELIMITERS[delimiter]}, no header", records)
 
 
-def read_cogs(text: Text) -> Sheet | None:
-    """Rows of a sentence, its logical form and the name of a case, if the file has them."""
-    for delimiter, marks in DELIMITERS.items():
-        wide = (row for mark, row in _top_rows(text) if mark == delimiter and len(row.cells) > 2)
-        first = next(wide, None)
-        if first is None:
-            continue
-        start = int(is_index([first]) and len(first.cells) > 3)
-        if not _is_cogs(first.cells[start:]):
-            continue
-        sheet = Sheet(text.path, f"COGS, separated by {marks}", "sequence")
-        for line, cells in read_rows(text, delimiter):
-            if line >= first.line and len(cells) == len(first.cells):
-                sheet.add(line, Example(Input(split_tokens(cells[start])), cells[start + 1]))
-            elif line >= first.line or len(cells) > 1:
-                cause = f"{len(cells)} fields, but line {first.line} has {len(first.cells)}"
-                raise fault(text.path, line, cause)
-        return sheet
-    return None
-
-
-def describe_top(text: Text) -> tuple[int, str]:
-    """The line that looks most like a header, and its cells, for a message."""
-
-    def promise(row: Row) -> tuple[bool, bool]:
-        return any(cell.lower() in _NAMES for cell in row.cells), len(row.cells) > 1
-
-    row = max((row for _, row in _top_rows(text)), key=promise)
-    return row.line, ", ".join(repr(shorten(cell, 20)) for cell in row.cells[:6])
-
-
-def _is_cogs(cells: list[str]) -> bool:
+def read_cogs(text: Text) -> ExampleFile | None:
     """Three columns could as well be an input, a pair and a label, so look for COGS's own signs."""
-    if len(cells) < 3 or cells[0] in _COGS_CASES or not cells[2].isidentifier():
-        return False
-    return cells[2] in _COGS_CASES or bool(_LOGICAL_FORM.search(cells[1]))
+    wide = {mark: row for mark, row in reversed(top_rows(text)) if len(row.cells) > 2}
+    for delimiter in filter(wide.__contains__, DELIMITERS):
+        line, cells = wide[delimiter]
+        start = int(cells[0].isdecimal() and len(cells) > 3)
+        sentence, form, case = cells[start : start + 3]
+        has_signs = case in _COGS_CASES or re.search(r"\bx _ \d|^LAMBDA ", form)
+        if has_signs and case.isidentifier() and sentence not in _COGS_CASES:
+            rows = [row for row in read_rows(text, delimiter) if row.line >= line or row.cells[1:]]
+            chosen = {"input": start, "target": start + 1, "case": start + 2}
+            records = _without_header(text, delimiter, rows, chosen)
+            return ExampleFile(
+                text, f"COGS, separated by {DELIMITERS[delimiter]}", records, "sequence"
+            )
+    return None
 
 
-def _top_rows(text: Text) -> Iterator[tuple[str, Row]]:
-    """The first lines, each split in every way."""
-    for number, _ in islice(text.filled(), MAX_TITLE_ROWS):
-        for delimiter in DELIMITERS:
-            yield delimiter, Row(number, split_line(text.lines[number - 1], delimiter))
+def _without_header(text: Text, delimiter: str, rows: list[Row], chosen: dict[str, int]) -> Records:
+    for line, cells in rows:
+        # Only between tabs can the width vary without a field having been cut in two.
+        is_uneven = len(cells) != len(rows[0].cells) and delimiter != "\t"
+        if is_uneven or len(cells) <= max(chosen.values()):
+            cause = f"{len(cells)} fields, but line {rows[0].line} has {len(rows[0].cells)}"
+            raise text.error(line, cause)
+    return [(line, {part: cells[at] for part, at in chosen.items()}) for line, cells in rows]
 
 
-def _under_header(text: Text, delimiter: str, header: Row) -> Sheet:
-    path, names = text.path, header.cells
-    columns = _columns(text, header)
-    used = ", ".join(names[column] for column in columns.values())
-    form = f"table separated by {DELIMITERS[delimiter]}, header on line {header.line} ({used})"
-    sheet = Sheet(path, form, labelled="label" in names)
-    rows = read_rows(text, delimiter, start=header.line + 1)
-    # R writes row numbers without a name above them.
-    if all(len(row.cells) == len(names) + 1 for row in rows) and is_index(rows):
-        rows = without_index(rows)
+def _under_header(
+    text: Text, delimiter: str, header: Row, above: list[Row], columns: str | None
+) -> ExampleFile:
+    names, chosen = [cell.lower() for cell in header.cells], positions(text, header, columns)
+    warnings = _check_title(text, header, above, (chosen["input"], chosen["target"]))
+    rows = read_rows(text, delimiter, header.line, header=True)[1:]
+    if all(len(row.cells) == len(names) + 1 for row in rows):  # R names no column of row numbers
+        rows = without_index(rows) or rows
+    records = []
     for line, cells in rows:
         if len(cells) > len(names):
             cause = f"{len(cells)} fields under {len(names)} names; quote any field that holds "
-            raise fault(path, line, cause + DELIMITERS[delimiter])
-        if [cell.lower() for cell in cells] == names:  # joined files repeat their header
-            continue
-        cells += [""] * (len(names) - len(cells))
-        values = {part: tidy(path, line, cells[column]) for part, column in columns.items()}
-        pair = split_tokens(values["pair"]) if values.get("pair") else None
-        sheet.add(line, Example(Input(split_tokens(values["input"]), pair), values["target"]))
-    return sheet
+            raise text.error(line, cause + DELIMITERS[delimiter])
+        if [cell.lower() for cell in cells] != names:  # joined files repeat their header
+            values = {part: "".join(cells[at : at + 1]) for part, at in chosen.items()}
+            records.append((line, values | {"pair": values.get("pair") or None}))
+    used = ", ".join(names[position] for position in sorted(chosen.values()))
+    form = f"table separated by {DELIMITERS[delimiter]}, header on line {header.line} ({used})"
+    file = ExampleFile(text, form, records)
+    file.labelled, file.warnings = names[chosen["target"]] == "label", warnings
+    return file
 
 
-def _columns(text: Text, header: Row) -> dict[str, int]:
-    """Which column holds each part of an example."""
-    columns: dict[str, int] = {}
-    for column, name in enumerate(header.cells):
-        if name in _NAMES and columns.setdefault(_NAMES[name], column) != column:
-            both = f"{header.cells[columns[_NAMES[name]]]!r} and {name!r}"
-            raise fault(text.path, header.line, f"both {both} could be the {_NAMES[name]}")
-    return columns
+def _check_title(text: Text, header: Row, above: list[Row], needed: tuple[int, int]) -> list[str]:
+    """Rows with an input and a target are no title, unless they are few, and prose or set apart."""
+    full = [r.line for r in above if len(r.cells) > max(needed) and all(r.cells[i] for i in needed)]
+    last = dict(islice(text.lines(), header.line)).get(header.line - 1, "")
+    cause = f"this looks like an example, but stands above the header on line {header.line}"
+    if len(full) > 5 or (header.line - 1 in full and not re.search("^#|[:,] ", last)):
+        raise text.error(full[0], f"{cause}; move the header to the top")
+    if len(above) >= MAX_TITLE_ROWS:
+        cause = f"the header is under a title of more than {MAX_TITLE_ROWS - 1} lines; remove them"
+        raise text.error(header.line, cause)
+    return [f"{text.path}, line {line}: {cause}, so it is left out" for line in full[:1]]

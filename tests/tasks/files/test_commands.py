@@ -4,6 +4,7 @@ import io
 import json
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 
@@ -49,7 +50,8 @@ def test_an_export_reads_back_equal(task, tmp_path, capsys):
     assert printed.err == "warning: mind this\n"
     test, train = sorted((tmp_path / "new").iterdir())
     read, drawn = FileTask(train=train, test=test).data(0), task.data(0)
-    assert (read.splits, read.schema) == (drawn.splits, drawn.schema)
+    taught = ("not copy",) if task.classes else ()
+    assert (read.splits, read.schema) == (drawn.splits, replace(drawn.schema, classes=taught))
 
 
 @pytest.mark.parametrize("name", ["nf", "copy_reverse"])
@@ -96,9 +98,10 @@ def test_score_prints_four_decimals_and_a_blank_line_is_an_answer(write, three, 
         ("a\nb\n", "2 predictions for the 3 examples"),
         ("a\n\nb\nc\n", "4 predictions for the 3 examples"),
         ("", "0 predictions for the 3 examples"),
-        ("a\n['b']\nc\n", "line 2: .* printed list"),
+        ("a\n['b', ..., 'c']\nc\n", "line 2: .* printed list"),
         ('{"answer": "a"}\n' * 3, "line 1: 'prediction' is missing"),
-        ('[\n{"prediction": "a"}\n]\n', "line 1: not JSON"),
+        ('[\n{"prediction": "a"}\n]\n', "1 predictions for the 3 examples"),
+        ('# run 2\n{"prediction": "a"}\n{"prediction": "a"}\n', "line 1: not JSON"),
         ('{"input": ["a"], "prediction": "a"}\n' * 3, "line 2: its input is that of another"),
     ],
 )
@@ -163,4 +166,4 @@ def test_check_copes_with_an_ascii_terminal(write, monkeypatch):
 def test_the_readers_import_nothing_heavy():
     code = "import sys, nested_models.cli.files; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert {"keras", "pandas", "matplotlib"}.isdisjoint(loaded)
+    assert {"keras", "pandas", "pyarrow", "openpyxl", "matplotlib"}.isdisjoint(loaded)

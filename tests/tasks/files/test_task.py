@@ -3,7 +3,7 @@ import pytest
 from nested_models.errors import InputError
 from nested_models.settings import describe, digest, rebuild
 from nested_models.tasks.base import Example, Input
-from nested_models.tasks.files import FileTask, sheet
+from nested_models.tasks.files import FileTask, text
 
 
 def load(path, **settings):
@@ -42,7 +42,10 @@ def test_a_stray_quote_in_a_tsv_swallows_no_rows(write, last):
     [
         ("", "the file is empty"),
         ("input,target\n", "no examples under the header"),
-        ("A title\ntext,label\na,b\n", "line 2: expected a header .* found 'text', 'label'"),
+        (
+            "A title\nreview,label\na,b\n",
+            "line 2: expected .* found 'review', 'label'; give --columns",
+        ),
         ("a b\tb a\tyes\n", "line 1: expected a header"),
         ("input,target\na,b\nwell, then,c\n", "line 3: 3 fields under 2 names"),
         ("input,target\na,\n", "line 2: the target is empty"),
@@ -50,18 +53,21 @@ def test_a_stray_quote_in_a_tsv_swallows_no_rows(write, last):
         ("input,pair,target\na,b,c\na,,c\n", "line 3: either every example has a pair"),
         ('input,target\n"a,b\nc,d\n', "line 2: a quoted field does not end"),
         ('input\ttarget\n"a"\t"b"\n"c"\t"d\n', "line 3: a quoted field does not end"),
-        ("input;target\n['a', 'b'];c\n", "line 2: .* is a printed list"),
+        ("input;target\n['a', 'b' c'];c\n", "line 2: .* is a printed list"),
         ("input,target\n" + "a " * 1025 + ",b\n", "line 2: more tokens than the limit of 1,024"),
         ("IN: a OUT: b\nIN: c\n", "line 2: expected a line of the form"),
-        ("IN: a OUT: b IN: c OUT: d\n", "line 1: expected one 'OUT:'"),
+        ("IN: a OUT: b IN: c OUT: d\n", "line 1: expected .* one 'OUT:'"),
         ("a\tb\tprimitive\nc\td\n", "line 2: 2 fields, but line 1 has 3"),
         ('{"input": "a", "target": "b"}\n{"input": "a", "tar', "line 2: not JSON"),
-        ('[{"input": "a", "target": "b"}]', "line 1: not a JSON object"),
+        ('[{"input": "a", "target": "b"}, 7]', "line 1: not a JSON object"),
         ('{"input": "a", "target": NaN}', "line 1: 'target' is missing"),
         ('{"input": ["a", null], "target": "b"}', "line 1: 'input' must hold text"),
         ('{"input": "\\ud800", "target": "b"}', "line 1: 'input' must hold text"),
-        ('{"input": "a", "target": "b", "length": -1}', "'length' must hold whole numbers"),
-        ('{"input": "a", "target": "b", "seen": "no"}', "'seen' must hold true or false"),
+        (
+            '{"input": "a", "target": "b", "length": -1}',
+            "'length' should be greater than or equal to 0",
+        ),
+        ('{"input": "a", "target": "b", "seen": "no"}', "'seen' should be a valid boolean"),
         ('{"input": ["a"], "target": "b"}\n{"input": "a", "target": []}', "line 2: targets must"),
     ],
     ids=lambda value: value[:30],
@@ -71,10 +77,22 @@ def test_bad_files_are_refused_with_line_and_cause(write, content, message):
         load(write(content))
 
 
-def test_examples_are_limited(write, monkeypatch):
-    monkeypatch.setattr(sheet, "MAX_EXAMPLES", 1)
-    with pytest.raises(InputError, match="line 3: more examples than the limit of 1"):
-        load(write("input,target\na,b\nc,d\n"))
+@pytest.mark.parametrize(
+    ("top", "row", "end"),
+    [
+        ("A title\ninput,target\n", '"a\nb",c\n\n', ""),
+        ("", "IN: a OUT: b\n", ""),
+        ("", "a\tb\tprimitive\n", ""),
+        ("", '{"input": "a", "target": "b"}\n', ""),
+        ("[", '{"input": "a", "target": "b"},', "]"),
+    ],
+)
+def test_examples_are_counted_before_any_is_read(write, monkeypatch, top, row, end):
+    monkeypatch.setattr(text, "MAX_EXAMPLES", 2)
+    assert len(load(write(top + row * 2 + end)).train) == 2
+    monkeypatch.delattr("nested_models.tasks.files.examples.validate")
+    with pytest.raises(InputError, match="more examples than the limit of 2"):
+        load(write(top + row * 3 + end))
 
 
 def test_a_guess_at_the_kind_is_told_and_can_be_overruled(write):

@@ -9,21 +9,35 @@ from nested_models.tasks.files import FileTask, read_words, text
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("café\n".encode() + "thé\n".encode("cp1252"), "line 2: not UTF-8, although line 1 is"),
-        ("жизнь\n".encode("cp1251"), "line 1: not UTF-8, UTF-16 or Windows-1252"),
-        (b"one\nt\x81o\n", "line 2: not valid Windows-1252"),
-        ("one\ntwo\n".encode("utf-16")[:-1], "line 2: not valid UTF-16"),
+        ("дом\n".encode() + "thé\n".encode("cp1252"), "line 1: mixed encodings"),
+        ("жизнь\n".encode("cp1251"), "line 1: mixed encodings, or an unknown one"),
+        (b"one\nt\x81o\n", "not UTF-8, UTF-16, UTF-32 or Windows-1252"),
+        ("one\ntwo\n".encode("utf-16")[:-1], "line 1: the control character"),
         (b"one\r\ntwo\r\nthree\x00\r\n", "line 3: the control character"),
-        (b"PK\x03\x04rest", "a workbook"),
-        (gzip.compress(b"one\n", mtime=0), "a gzip archive"),
+        (b"PK\x03\x04rest", "not readable as .*xlsx"),
+        (b"PAR1\x15rest", "not readable as .*Parquet"),
+        (gzip.compress(b"one\n", mtime=0)[:-5], "not readable as .*gzip"),
         (b"```\none\n```\n", "line 1: a Markdown code fence"),
         (b"one\n" + b"a" * 100_001, "line 2: longer than the limit of 100,000"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_what_cannot_be_read_is_refused_with_its_place(write, content, message):
+def test_what_cannot_be_read_is_refused_with_its_cause(write, content, message):
     with pytest.raises(InputError, match=rf"file\.txt.*{message}"):
         read_words(write(content))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16-le", "utf-16-be"])
+def test_text_that_is_mostly_symbols_is_not_garbled(write, encoding):
+    words = ("λx", "¬", "→", "œuf", "№")
+    assert read_words(write("\n".join(words).encode(encoding))) == words
+
+
+def test_the_size_limit_counts_unpacked_bytes(write, monkeypatch):
+    monkeypatch.setattr(text, "MAX_BYTES", 1000)
+    assert read_words(write(gzip.compress(b"a\n" * 500))) == ("a",)
+    with pytest.raises(InputError, match="larger than the limit"):
+        read_words(write(gzip.compress(b"a\n" * 501)))
 
 
 def test_joined_files_keep_no_byte_order_marks(write):

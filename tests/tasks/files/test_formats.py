@@ -1,0 +1,214 @@
+"""Files as pandas, NumPy, spreadsheets and public data sets write them."""
+
+import gzip
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from nested_models.errors import InputError
+from nested_models.tasks.base import Example, Input
+from nested_models.tasks.files import FileTask, read_sentences, read_words, score_files
+
+FRAME = pd.DataFrame({"input": ["NA 007", "thé null", "7"], "label": [1, 0, 1]}, index=[5, 2, 9])
+ROWS = [("NA 007", "1"), ("thé null", "0"), ("7", "1")]
+
+
+def load(path):
+    return FileTask(train=path, test=path).data(0)
+
+
+def rows(path):
+    return [(str(example.input), example.target) for example in load(path).train]
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda path: FRAME.to_excel(path, engine="openpyxl"),
+        lambda path: FRAME.to_excel(path, engine="openpyxl", startrow=2, startcol=1, index=False),
+        FRAME.to_parquet,
+        lambda path: FRAME.to_csv(path, compression="gzip"),
+        lambda path: FRAME.to_json(path, orient="records", lines=True, compression="gzip"),
+        lambda path: FRAME.to_json(path, orient="records"),
+        lambda path: FRAME.to_json(path, orient="records", indent=2),
+        FRAME.to_json,
+        lambda path: path.write_text(json.dumps(FRAME.to_dict("list"), indent=1)),
+    ],
+)
+def test_what_pandas_saves_reads_back_equal(tmp_path, save):
+    save(tmp_path / "saved.xlsx")
+    assert rows((tmp_path / "saved.xlsx").rename(tmp_path / "no extension")) == ROWS
+
+
+def test_parquet_keeps_lists_and_ignores_other_columns(tmp_path):
+    columns = {"source": [["a b", "c"], ["d"]], "target": [[1, 2], []], "image": [b"\xff", None]}
+    pd.DataFrame(columns).to_parquet(tmp_path / "lists")
+    expected = [Example(Input(("a b", "c")), ("1", "2")), Example(Input(("d",)), ())]
+    assert load(tmp_path / "lists").train == expected
+
+
+def test_an_empty_cell_of_a_workbook_is_named_by_its_row(tmp_path):
+    pd.DataFrame({"input": ["a", "b"], "target": ["x", None]}).to_excel(tmp_path / "a.xlsx")
+    with pytest.raises(InputError, match="line 3: the target is empty"):
+        load(tmp_path / "a.xlsx")
+
+
+def test_a_json_array_may_be_one_long_line(write):
+    assert len(rows(write(json.dumps([{"input": "a b c", "target": "yes"}] * 4000)))) == 4000
+
+
+@pytest.mark.parametrize(
+    ("columns", "expected"),
+    [
+        ({"text": ["up", "down"], "label": ["x", "y"]}, [("up", "x"), ("down", "y")]),
+        ({"input": ["a b", "c"], "target": ["x", "y"]}, [("a b", "x"), ("c", "y")]),
+        ({"input": [["a"], ["c"]], "target": [["x"], []]}, [("a", ("x",)), ("c", ())]),
+    ],
+)
+def test_an_object_of_columns_is_an_example_a_row(write, columns, expected):
+    assert rows(write(json.dumps(columns))) == expected
+
+
+def test_an_object_that_may_be_columns_gets_a_warning(write):
+    data = load(write('{"input": ["ox", "cat"], "target": ["oxen", "cats"]}'))
+    assert "read as one example; if its lists are columns" in data.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ('{"input": ["a b", "c d"], "label": ["x"]}', "line 1: the columns differ in length"),
+        ('[\n{"input": "a", "target": "b"},\n{"input": "a"}\n]', "line 3: expected .* 'input';"),
+        ('[\n{"input": "a", "target": "b"},\n', "line 2: not JSON .the array is not closed"),
+        ('input,target\n"[1 2 ... 8 9]",x\n', "line 2: 'input' is a printed list that is cut"),
+        ('input,target\na,"[[1, 2], [3]]"\n', "line 2: 'target' is a printed list that is cut"),
+        ("source,text,label\na,b,c\n", "both 'source' and 'text' could be the input; give --col"),
+        ("a b,x\n" * 20 + "\ninput,target\nc,y\n", "line 1: .* above the header on line 22"),
+        ("Title\na b\tx\ninput\ttarget\nc\ty\n", "line 2: .* above the header on line 3"),
+        ("note\n" * 35 + "input,target\nc,y\n", "line 36: the header is under a title of more"),
+    ],
+    ids=lambda value: value[:30],
+)
+def test_refusals_name_the_true_cause(write, content, message):
+    with pytest.raises(InputError, match=message):
+        load(write(content))
+
+
+@pytest.mark.parametrize("title", ["Study 2, final\n", "Exported,Monday\n\n"])
+def test_a_title_that_could_be_an_example_gets_a_warning(write, title):
+    data = load(write(f"{title}input,target\nc,y\n"))
+    assert len(data.train) == 1
+    assert "line 1: this looks like an example" in data.warnings[0]
+
+
+@pytest.mark.parametrize(
+    "header", ["input,output", "Source,Target", "commands,actions", "text,label"]
+)
+def test_the_column_names_of_public_sets(write, header):
+    assert rows(write(f"{header}\na b,x\n")) == [("a b", "x")]
+    assert rows(write(json.dumps(dict(zip(header.split(","), "ax", strict=True))))) == [("a", "x")]
+
+
+def test_our_own_column_names_come_first(write):
+    assert rows(write("source,output,input,target\nwiki,y,a b,x\n")) == [("a b", "x")]
+
+
+@pytest.mark.parametrize(
+    "tokens", [[1, -20, 3], ["it's", "a, b", "é\\", "дом"], [0.5, 10.25], [7], list(range(40))]
+)
+@pytest.mark.parametrize(
+    "show",
+    [
+        str,
+        json.dumps,
+        lambda tokens: str(tuple(tokens)),
+        lambda tokens: str(np.array(tokens)),
+        lambda tokens: repr(np.array(tokens)),
+        lambda tokens: str(list(np.array(tokens))),
+    ],
+)
+def test_a_printed_list_is_its_tokens(write, tokens, show):
+    path = write(pd.DataFrame({"input": [show(tokens)], "target": [show(tokens)]}).to_csv())
+    expected = tuple(map(str, tokens))
+    assert load(path).train == [Example(Input(expected), expected)]
+
+
+def test_short_lists_among_printed_ones(write):
+    path = write('input,target\n"[a, b]","[b, a]"\n[c],[]\n')
+    assert rows(path) == [("a b", ("b", "a")), ("c", ())]
+
+
+@pytest.mark.parametrize(
+    "text", ["[]", "[[]]", "[ ( ) ]", "[ 1 2 ]", "[MASK]", "[CLS] a [SEP]", "[MAX 2 9 ]", "(a, b)"]
+)
+def test_other_brackets_are_text(write, text):
+    assert rows(write(f"input\tlabel\n{text}\tx\n")) == [(text, "x")]
+
+
+@pytest.mark.parametrize(
+    ("content", "inputs"),
+    [
+        ('input\tlabel\n" so be it "\tx\nb\ty\n', ['" so be it "', "b"]),
+        ('input\tlabel\n"no"\tx\n"yes, no"\ty\n', ['"no"', '"yes, no"']),
+        ('input\tlabel\n"say ""no"""\tx\nb\ty\n', ['say "no"', "b"]),
+        ('"input"\t"label"\n"a b"\t1\n', ["a b"]),
+    ],
+)
+def test_quotes_in_a_tsv_are_text_unless_a_program_added_them(write, content, inputs):
+    assert [given for given, _ in rows(write(content))] == inputs
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        '["fig", "thé"]',
+        '[\n "fig",\n "thé"\n]\n',
+        '{"words": ["fig", "thé"]}',
+        '[{"rank": 1, "Word": "fig"}, {"rank": 2, "Word": "thé"}]',
+        gzip.compress("fig\nthé\n".encode(), mtime=0),
+    ],
+)
+def test_word_lists_in_other_formats(write, content):
+    assert read_words(write(content)) == ("fig", "thé")
+
+
+@pytest.mark.parametrize(
+    "content", ['[["a", "b"], ["c", "d"]]', '["a b", "c d"]', "['a', 'b']\n['c' 'd']\n"]
+)
+def test_sentences_as_lists(write, content):
+    assert [words for _, words in read_sentences(write(content))] == [("a", "b"), ("c", "d")]
+
+
+@pytest.fixture
+def reversals(write):
+    return write("input\ttarget\nab cd\tcd ab\nef gh\tgh ef\n", "test.tsv")
+
+
+@pytest.mark.parametrize(
+    ("content", "accuracy"),
+    [
+        ("['cd', 'ab']\n['ef' 'gh']\n", 0.5),
+        ('["cd", "ab"]\n["gh", "ef"]\n', 1),
+        ('["cd ab", "gh"]', 0.5),
+        ('[{"prediction": ["cd", "ab"]}, {"prediction": "gh ef"}]', 1),
+        ("ab\tcd\nef\tgh\n", 0),
+    ],
+)
+def test_predictions_as_lists(write, reversals, content, accuracy):
+    assert score_files(reversals, write(content)).scores["accuracy"] == accuracy
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "ab cd\tcd ab\tcd ab\nef gh\tgh ef\tgh ef\n",
+        "0\tcd ab\n1\tef ef\n",
+        "ab cd,cd cd\nef gh,ef ef\n",
+        "cd ab;0.9\ngh ef;0.8\n",
+    ],
+)
+def test_predictions_with_other_columns_are_refused(write, reversals, content):
+    with pytest.raises(InputError, match=r"line 1: columns separated by .* the prediction alone"):
+        score_files(reversals, write(content))
