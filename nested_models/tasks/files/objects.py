@@ -11,7 +11,10 @@ from nested_models.tasks.files.text import Text, check_count
 OBJECT = re.compile(r"""(?:\s*(?://|#).*\n){0,2}\s*\[?\s*\{\s*["']\w""")
 """How text starts that is meant as JSON objects, even if badly. Tokens such as `{ }` are not."""
 # A first line that closes its bracket, and is not the last, is a printed list.
-_ARRAY = re.compile(r"""\s*+(?!.*\](?:.*[^,\n])?\n\s*\S)\[(?:\s*(?:\[\s*)?"|\n\s*[\d[])""")
+_ARRAY = re.compile(
+    r"\s*+(?!.*\](?:.*[^,\n])?\n\s*\S)"
+    r"""\[(?:\s*(?:\[\s*)?"|\n\s*[\d[']|'.*,\n|\s*\]\s*\Z)"""
+)
 _GAP = re.compile(r"[^\s,]")
 _COLUMN_NAMES = {"label", "labels", "word", "words", "sentences", "predictions"}
 # Numbers stay as they were typed, since they are tokens and class names. NaN is a missing value.
@@ -41,7 +44,10 @@ def read_json(text: Text) -> Iterator[tuple[int, Any]]:
         if len(lengths := {len(column) for column in columns.values()}) > 1:
             raise text.error(line, f"the columns differ in length: {sorted(lengths)}")
         check_count(text.path, range(lengths.pop()))
-        first = [(line, row) for row in pd.DataFrame(columns, dtype=object).to_dict("records")]
+        frame = pd.DataFrame(
+            {key: pd.Series(column, dtype=object) for key, column in columns.items()}
+        )
+        first = [(line, row) for row in frame.to_dict("records")]
     return chain(first, values)
 
 

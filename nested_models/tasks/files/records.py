@@ -19,7 +19,10 @@ Model = TypeVar("Model", bound=BaseModel)
 
 _ITEM = r"""(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|-?\d[\d.e+-]*+|True|False|None|nan)"""
 _WRAPPED = re.compile(rf"np\.\w+\(({_ITEM})\)|^(?:array|tensor)\((\[.*\])[^][]*\)$")
-_DAMAGED = re.compile(rf"""\[(["']).*\1\]|\[ ?{_ITEM}[, ].*\.\.\..*|\[\[ ?{_ITEM}[, ].*\]\]""")
+_DAMAGED = re.compile(
+    rf"""\[(["']).*\1\]|\[\[ ?{_ITEM}[], ].*\]\]"""  # misquoted; nested
+    rf"|\[ ?{_ITEM}[, ].*\.\.\..*|\[(?:[^][, ]+, )+\.\.\..*"  # cut short
+)
 PRINTED_LIST = re.compile(
     rf"\[ ?{_ITEM}(?:(?: ?, ?| ){_ITEM})*+\]|\({_ITEM}(?:,|(?:, {_ITEM})++)\)"  # Python and NumPy
     r"|\[ ?-?\d+\.(?:\d|(?: ?,)? -?\d+\.)* \]"  # NumPy pads decimals with spaces

@@ -14,6 +14,7 @@ MAX_TITLE_ROWS = 30
 
 _ALL_QUOTED = re.compile(r'"[^\t]*"(\t"[^\t]*")*')
 _NEEDLESS_QUOTES = re.compile(r'(?<![^\t\n]) *"[^"\t\n,;]+" *(?![^\t\n])')
+_ESCAPE = re.compile(r'(?<![^\t\n]) *"[^"\t\n]*""')
 _ROW = re.compile(r'(?=[^\s,;])(?:[^"\n]++|(?<![^\n\t,;"])"[^"]*+"|")++')
 
 
@@ -75,6 +76,6 @@ def _quotes_are_text(text: Text, start: int, rows: list[Row], is_broken: bool) -
     top = islice((line for number, line in text.filled() if number >= start), 2)
     if '"' not in text.content or any(map(_ALL_QUOTED.fullmatch, top)):
         return False
-    is_needless = '""' not in text.content and bool(_NEEDLESS_QUOTES.search(text.content))
+    is_needless = _NEEDLESS_QUOTES.search(text.content) and not _ESCAPE.search(text.content)
     swallows_rows = any("\n" in cell and "\t" in cell for row in rows for cell in row.cells)
-    return is_broken or is_needless or swallows_rows
+    return is_broken or bool(is_needless) or swallows_rows

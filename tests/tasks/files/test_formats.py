@@ -84,6 +84,9 @@ def test_an_object_that_may_be_columns_gets_a_warning(write):
         ('[\n{"input": "a", "target": "b"},\n', "line 2: not JSON .the array is not closed"),
         ('input,target\n"[1 2 ... 8 9]",x\n', "line 2: 'input' is a printed list that is cut"),
         ('input,target\na,"[[1, 2], [3]]"\n', "line 2: 'target' is a printed list that is cut"),
+        ('input,target\n"[a, b, ...]",x\n', "line 2: 'input' is a printed list that is cut"),
+        ("['a',\n 'b']\n", "line 1: not JSON"),
+        ('{"input": {"0": "a"}, "label": ["x"]}', "line 1: 'target' must hold text"),
         ("source,text,label\na,b,c\n", "both 'source' and 'text' could be the input; give --col"),
         ("a b,x\n" * 20 + "\ninput,target\nc,y\n", "line 1: .* above the header on line 22"),
         ("Title\na b\tx\ninput\ttarget\nc\ty\n", "line 2: .* above the header on line 3"),
@@ -153,6 +156,7 @@ def test_other_brackets_are_text(write, text):
         ('input\tlabel\n" so be it "\tx\nb\ty\n', ['" so be it "', "b"]),
         ('input\tlabel\n"no"\tx\n"yes, no"\ty\n', ['"no"', '"yes, no"']),
         ('input\tlabel\n"say ""no"""\tx\nb\ty\n', ['say "no"', "b"]),
+        ('input\tlabel\n"no"\tx\nsay ""\ty\n', ['"no"', 'say ""']),
         ('"input"\t"label"\n"a b"\t1\n', ["a b"]),
     ],
 )

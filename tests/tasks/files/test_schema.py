@@ -8,7 +8,7 @@ from nested_models.models import MODELS
 from nested_models.tasks.files import FileTask
 from nested_models.training.context import Context
 
-TINY = {"epochs": 1, "batch_size": 2, "layers": 1, "width": 16, "heads": 2}
+TINY = {"epochs": 1, "epoch_size": 4, "batch_size": 2, "layers": 1, "width": 16, "heads": 2}
 
 
 def task(write, train, test, **splits):
@@ -30,7 +30,6 @@ def test_the_schema_holds_every_input_and_the_targets_that_are_taught(write):
     assert schema.classes == ("no", "yes")
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "train", "test"),
     [("transformer", "a b,yes\nb a,no\n", "c a,maybe\n"), ("binder", "a b,b a\n", "c a,x c\n")],
