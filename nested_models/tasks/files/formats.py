@@ -43,7 +43,7 @@ def _read_objects(text: Text, columns: str | None) -> ExampleFile:
             raise text.error(line, "not a JSON object with the keys 'input' and 'target'")
         keys = list(value)
         chosen = {part: keys[at] for part, at in positions(text, Row(line, keys), columns).items()}
-        fields = value | {"pair": None} | {part: value[key] for part, key in chosen.items()}
+        fields = {**value, "pair": None, **{part: value[key] for part, key in chosen.items()}}
         lengths = {p: len(fields[p]) for p in ("input", "target") if isinstance(fields[p], list)}
         # Whoever writes an input as a list would write a sequence as one, too.
         stated: Kind = "sequence" if "target" in lengths else "classification"

@@ -120,9 +120,9 @@ class RoleFiller(Task):
         alphabet = ascii_lowercase[: self.fillers]
         for line, fields in files[file]:
             letters, where = "".join(fields), f"{file.path}, line {line}"
-            if strangers := set(letters) - set(alphabet):
+            if outside := set(letters) - set(alphabet):
                 raise InputError(
-                    f"{where}: {min(strangers)!r} is outside the alphabet of fillers, "
+                    f"{where}: {min(outside)!r} is outside the alphabet of fillers, "
                     f"a to {alphabet[-1]} (task.fillers={self.fillers})"
                 )
             if len(letters) != self.roles:

@@ -30,6 +30,7 @@ def test_the_schema_holds_every_input_and_the_targets_that_are_taught(write):
     assert schema.classes == ("no", "yes")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "train", "test"),
     [("transformer", "a b,yes\nb a,no\n", "c a,maybe\n"), ("binder", "a b,b a\n", "c a,x c\n")],
