@@ -19,7 +19,10 @@ class Settings(BaseModel):
     )
 
     revision: ClassVar[int] = 0
-    """Raise this when the same settings come to give other results, so that trials run again."""
+    """Raise this when the same settings come to give other results, so that trials run again.
+
+    It counts for every subclass too, and for a class with a method annotated to return this one.
+    """
 
     cosmetic: ClassVar[frozenset[str]] = frozenset()
     """The fields that cannot change a result, and so are no part of an identity."""

@@ -16,6 +16,7 @@ from pydantic import create_model
 
 from nested_models.errors import InputError
 from nested_models.settings.base import Settings
+from nested_models.settings.revisions import is_revised, revision_of
 from nested_models.settings.sources import Source, source_of
 
 _INERT = "inert"
@@ -43,10 +44,13 @@ def rebuild(description: Any, inert: bool = False) -> Any:
     if not isinstance(description, dict):
         return description
     if reference := description.get("function"):
-        return _inert_function(reference["name"]) if inert else _resolve(reference)
+        if inert:
+            return _inert_function(reference["name"], reference["sha256"])
+        return _resolve(reference)
     fields = {field: rebuild(value, inert) for field, value in description["settings"].items()}
     if inert and isinstance(reference := description["type"], dict):
-        return _inert_class(reference["name"], reference["base"], tuple(fields))(**fields)
+        about = reference["name"], reference["sha256"], reference["base"]
+        return _inert_class(*about, tuple(fields))(**fields)
     return _resolve(description["type"])(**fields)
 
 
@@ -58,13 +62,26 @@ def identity(value: Any) -> Any:
             field: identity(inner)
             for field, inner in value
             if field not in cls.cosmetic
-            and (isinstance(inner, Settings) or inner != cls.model_fields[field].default)
+            and (
+                isinstance(inner, Settings)
+                or inner != cls.model_fields[field].default
+                or is_revised(inner)
+            )
         }
-        sources = sorted({source_of(base).sha256 for base in cls.__mro__ if _is_users_class(base)})
-        return [cls.__qualname__, cls.revision, sources, changed]
+        sources = sorted({_checksum(base) for base in cls.__mro__ if _is_users_class(base)})
+        return [cls.__qualname__, revision_of(cls), sources, changed]
     if inspect.isfunction(value):
-        return [value.__qualname__, value.__module__ == _INERT or source_of(value).sha256]
+        return [value.__qualname__, _checksum(value)]
     return _plain(value, identity)
+
+
+def has_users_code(value: Any) -> bool:
+    """Whether settings hold a class or a function from outside the package, at any depth."""
+    if isinstance(value, Settings):
+        return not _is_ours(type(value)) or has_users_code(list(vars(value).values()))
+    if inspect.isfunction(value):
+        return not _is_ours(value)
+    return isinstance(value, tuple | list) and any(map(has_users_code, value))
 
 
 def digest(*parts: Any) -> str:
@@ -91,7 +108,13 @@ def _is_ours(definition: Any) -> bool:
 
 
 def _is_users_class(cls: type) -> bool:
-    return issubclass(cls, Settings) and not _is_ours(cls) and cls.__module__ != _INERT
+    return issubclass(cls, Settings) and not _is_ours(cls)
+
+
+def _checksum(definition: Any) -> str:
+    """Of the file that defines it. A stand-in keeps its original's, so namesakes stay apart."""
+    is_inert = definition.__module__ == _INERT
+    return definition.__checksum__ if is_inert else source_of(definition).sha256
 
 
 def _reference(definition: Any) -> Any:
@@ -114,21 +137,22 @@ def _resolve(reference: Any) -> Any:
 
 
 @cache
-def _inert_class(name: str, base: str, fields: tuple[str, ...]) -> Any:
+def _inert_class(name: str, sha256: str, base: str, fields: tuple[str, ...]) -> Any:
     parent = _resolve(base)
     added: dict[str, Any] = {f: (Any, None) for f in fields if f not in parent.model_fields}
-    cls = create_model(name, __base__=parent, __module__=_INERT, **added)
-    cls.__abstractmethods__ = frozenset()
+    cls: Any = create_model(name, __base__=parent, __module__=_INERT, **added)
+    cls.__abstractmethods__, cls.__checksum__ = frozenset(), sha256
     return cls
 
 
 @cache
-def _inert_function(name: str) -> Callable[..., Any]:
+def _inert_function(name: str, sha256: str) -> Callable[..., Any]:
     def function(*arguments: Any) -> None:
         raise InputError(f"{name} was not imported")
 
     function.__name__ = function.__qualname__ = name
     function.__module__ = _INERT
+    vars(function)["__checksum__"] = sha256
     return function
 
 
