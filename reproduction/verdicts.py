@@ -66,8 +66,13 @@ def verdict(claim: Claim, study: Study) -> str:
         text += " at reduced size"
     if failing and len(readings) > 1:
         text += f", in {len(failing)} of {len(readings)}"
-    close = [reading.is_close for reading in failing or readings]
-    return f"{text}; within noise" if (all(close) if failing else any(close)) else text
+    # One firm failure settles a claim, while any one doubtful success leaves it open.
+    deciding, is_open = (failing, all) if failing else (readings, any)
+    if is_open(reading.is_close for reading in deciding):
+        return f"{text}; within noise"
+    if is_open(reading.is_close or len(reading.sample) == 1 for reading in deciding):
+        return f"{text}; one seed, so it may be within noise"
+    return text
 
 
 def ours(claim: Claim, study: Study) -> str:

@@ -63,7 +63,8 @@ def test_the_second_papers_own_numbers_pass_the_rules_for_its_claims(studies):
         if isinstance(claim, Claim):
             study = studies[claim.experiment]
             theirs = replace(study, entries={trial.id: published(trial) for trial in study.planned})
-            assert verdict(claim, theirs) == "**reproduced** at reduced size", claim.text
+            judged = verdict(claim, theirs).partition("; one seed")[0]
+            assert judged == "**reproduced** at reduced size", claim.text
 
 
 def test_drawing_imports_no_keras(checkout, tmp_path):

@@ -10,6 +10,7 @@ from reproduction.study import Study
 from reproduction.verdicts import Claim, ours, verdict
 
 YES, NO = "**reproduced**", "**differs**"
+ONE_SEED = "; one seed, so it may be within noise"
 
 
 def study_of(values, task=SG, seeds=3, metric="word_accuracy"):
@@ -72,6 +73,12 @@ def test_one_seed_cannot_show_a_lead():
     assert verdict(claim, study).startswith("not tested")
 
 
+@pytest.mark.parametrize(("value", "expected"), [(0.91, YES), (0.89, NO)])
+def test_one_seed_cannot_rule_noise_out(value, expected):
+    study = study_of({OL_IL: [value]}, seeds=1)
+    assert verdict(Claim("", "", words(OL_IL), over(0.9)), study) == expected + ONE_SEED
+
+
 def test_one_failing_score_decides_and_is_the_one_shown():
     claim = Claim("", "", words(OL_IT, OL_IL), over(0.9))
     study = study_of({OL_IT: [1, 1, 1], OL_IL: [0.4, 0.5, 0.6]})
@@ -85,7 +92,7 @@ def test_only_the_papers_size_gets_a_plain_verdict(size, suffix):
     model = BERT.replace(size=size)
     claim = Claim("", "", scores([COPY_DETECTION], [model], ["f1"], mix=[0.1]), NO_LOWER)
     study = study_of({model: [0.73]}, COPY_DETECTION.replace(mix=0.1), seeds=1, metric="f1")
-    assert verdict(claim, study) == YES + suffix  # Published: 0.77.
+    assert verdict(claim, study) == YES + suffix + ONE_SEED  # Published: 0.77.
 
 
 def test_gaps_pair_the_scores_that_differ_in_one_respect():
