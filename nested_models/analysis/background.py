@@ -1,6 +1,9 @@
 """What a report takes from the trials and records themselves, beside their scores."""
 
+import os
+import re
 from collections.abc import Sequence
+from contextlib import suppress
 
 from nested_models.analysis.cells import Background, setting_label
 from nested_models.analysis.finished import Finished
@@ -8,8 +11,11 @@ from nested_models.analysis.frame import SHORT_NAMES, setting_text
 from nested_models.analysis.grid import Address
 from nested_models.models import MODELS
 from nested_models.runs.trial import Trial
-from nested_models.settings import Named
+from nested_models.settings import InputFile, Named
 from nested_models.tasks import TASKS
+
+_FOLDERS = re.compile(r"""(?<![^\s(=,'"])(?:/(?:[^\s/]+/)+|[A-Za-z]:\\(?:[^\s\\]+\\)*)(?=\w)""")
+"""Those at the start of an absolute path."""
 
 
 def address(trial: Trial) -> Address:
@@ -27,9 +33,22 @@ def backgrounds(results: Sequence[Finished]) -> dict[Address, Background]:
             outer=None if outer is None else str(outer),
             model_changes=_changes("model", trial.model, MODELS.get(trial.model.name)),
             task_changes=_changes("task", trial.task, TASKS.get(trial.task.name)),
-            caveats=record.notes,
+            caveats=[without_folders(note, trial) for note in record.notes],
         )
     return known
+
+
+def without_folders(text: str, trial: Trial) -> str:
+    """A caption goes into a paper, so a file keeps only what tells it from the trial's others."""
+    if "/" not in text and "\\" not in text:
+        return text
+    for part in (trial.task, trial.model):
+        folders = [file.path.parent for file in part.flat().values() if isinstance(file, InputFile)]
+        if folders:
+            with suppress(ValueError):  # They may be on two drives.
+                shared = re.escape(os.path.commonpath(folders) + os.sep)
+                text = re.sub(rf"(?<!\w){shared}", "", text)
+    return _FOLDERS.sub("", text)
 
 
 def progress(planned: Sequence[Trial], results: Sequence[Finished]) -> str:

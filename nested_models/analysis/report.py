@@ -60,7 +60,8 @@ def write_report(
         raise InputError(f"{experiment.name}: no trial has any scores to report")
     planned = planned or experiment.trials()
     scores = frame.to_frame(results, planned)
-    notes = [note for note in (background.progress(planned, results), experiment.note) if note]
+    own_note = background.without_folders(experiment.note, results[0].trial)
+    notes = [note for note in (background.progress(planned, results), own_note) if note]
     grid = Grid.of(scores, background.backgrounds(results), notes)
 
     drawings = draw_figures(experiment.figures, grid)
