@@ -18,7 +18,6 @@ from nested_models.tasks import NF, TASKS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
-every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
@@ -36,9 +35,30 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
-@every_page
-def test_links_lead_somewhere(page):
-    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+def links(page):
+    return re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text())
+
+
+def mentions(page):
+    """The commands in running text, as `nested-models report [EXPERIMENT]`."""
+    return re.findall(r"`nested-models ([a-z][^`]*)`", FENCE.sub("", page.read_text()))
+
+
+def every(find):
+    """A test for each page on which `find` finds something, so that none passes by being empty."""
+    cases = [pytest.param(page, found, id=page.stem) for page in PAGES if (found := find(page))]
+    assert cases, f"no page has {find.__name__}"
+    return pytest.mark.parametrize(("page", "found"), cases)
+
+
+def test_the_readme_links_to_every_page():
+    linked = {ROOT / path for path, _ in links(PAGES[0])}
+    assert [page.name for page in PAGES[1:] if page not in linked] == []
+
+
+@every(links)
+def test_links_lead_somewhere(page, found):
+    for path, anchor in found:
         target = page.parent / path if path else page
         assert target.exists(), path
         assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
@@ -50,14 +70,25 @@ def test_every_preset_is_described(page, names):
     assert [name for name in names if f"`{name}`" not in text] == []
 
 
-@every_page
-def test_commands_parse_and_name_what_exists(page):
-    for words in commands(page):
+@every(commands)
+def test_commands_parse_and_name_what_exists(page, found):
+    for words in found:
         words = [word.replace("$SLURM_ARRAY_TASK_ID", "0") for word in words]
         options = program_parser().parse_args(words)
+        assert options.command == words[0]
+        for file in (word for word in words if word.startswith(("examples/", "experiments/"))):
+            assert (ROOT / file.partition(":")[0]).exists(), file
         needs_files = any(re.search(r"\.(py|csv|txt|jsonl)$", word) for word in words)
         if words[0] == "run" and not needs_files:
             assert requested(options)[1]
+
+
+@every(mentions)
+def test_commands_and_flags_in_running_text_exist(page, found, cli):
+    for mention in found:
+        status, usage, _ = cli(mention.split()[0], "--help")
+        assert status == 0, mention
+        assert set(re.findall(r"--[\w-]+", mention)) <= set(re.findall(r"--[\w-]+", usage)), mention
 
 
 EXAMPLES = [
