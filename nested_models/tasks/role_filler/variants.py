@@ -2,17 +2,55 @@
 
 from collections.abc import Hashable, Sequence
 from itertools import combinations
-from math import comb
+from math import comb, factorial, prod
 from typing import Any, Self
 
+import numpy as np
 from pydantic import Field, model_validator
 
 from nested_models.errors import InputError
+from nested_models.tasks.base import Data
 from nested_models.tasks.role_filler.sampling import Sampler, Sentence
 from nested_models.tasks.role_filler.task import RoleFiller
 
+MAX_TOKENS = 2_000_000
+"""In the inputs of both splits."""
+MAX_DRAWS = 2_000_000
+"""Of sentences, the rejected ones included."""
 
-class StandardGeneralization(RoleFiller):
+
+class _Bounded(RoleFiller):
+    """Refuses to draw more than is practical. Such settings stay valid, so stored trials open."""
+
+    @property
+    def shares(self) -> tuple[float, float]:
+        """About what share of random sentences training, and the test set, may hold."""
+        return 1, 1
+
+    def generate(self, rng: np.random.Generator) -> Data:
+        if self.train is None:
+            self._check_work()
+        return super().generate(rng)
+
+    def _check_work(self) -> None:
+        sentences, roles = self.train_size + self.test_size, self.roles
+        each = {"plain": roles, "query": roles * (2 * roles + 1), "reorder": factorial(roles + 1)}
+        if (tokens := sentences * each[self.form]) > MAX_TOKENS:
+            raise InputError(
+                f"{self.name}: {sentences:,} sentences of {roles} roles make {tokens:,} tokens in "
+                f"task.form={self.form}, and the limit is {MAX_TOKENS:,}; lower task.train_size, "
+                "task.test_size or task.roles"
+            )
+        draws = self.train_size / self.shares[0] + self.test_size / self.shares[1]
+        if draws > MAX_DRAWS:
+            raise InputError(
+                f"{self.name}: with task.fillers={self.fillers}, so few sentences obey the rules "
+                f"that finding {sentences:,} takes about {draws:,.0f} draws, and the limit is "
+                f"{MAX_DRAWS:,}; lower task.train_size or task.test_size"
+            )
+
+
+class StandardGeneralization(_Bounded):
     """Every filler takes every role and meets every other; test sentences are merely new.
 
     Train on `abc`, `cab` and `bca`; test on `cba`.
@@ -41,7 +79,7 @@ class StandardGeneralization(RoleFiller):
         sampler.cover_pairs()
 
 
-class SpuriousAnticorrelation(RoleFiller):
+class SpuriousAnticorrelation(_Bounded):
     """The pairs ab, cd, ef, … never meet in training, and one does in every test sentence.
 
     Train on `ace` and `bde`; test on `abe`.
@@ -51,6 +89,10 @@ class SpuriousAnticorrelation(RoleFiller):
     label: str = "SA"
     novelty = "a forbidden pair"
 
+    @property
+    def shares(self) -> tuple[float, float]:
+        return 1, min(1, comb(self.roles, 2) / self.fillers)
+
     def features(self, sentence: Sequence[Any]) -> Sequence[Hashable]:
         return list(combinations(sorted(set(sentence)), 2))
 
@@ -58,7 +100,7 @@ class SpuriousAnticorrelation(RoleFiller):
         return not any(filler % 2 == 0 and filler + 1 in sentence for filler in sentence)
 
 
-class _Withholding(RoleFiller):
+class _Withholding(_Bounded):
     withheld: int = Field(2, ge=1)
     """How many fillers are withheld, from the first: a and b."""
 
@@ -69,6 +111,11 @@ class _Withholding(RoleFiller):
         if self.withheld >= self.fillers:
             raise ValueError(f"withheld={self.withheld} leaves none of {self.fillers} fillers")
         return self
+
+    @property
+    def shares(self) -> tuple[float, float]:
+        trained = prod(len(self.permitted(role)) / self.fillers for role in range(self.roles))
+        return trained, 1 - trained
 
     def in_training(self, sentence: Sentence) -> bool:
         return all(filler in self.permitted(role) for role, filler in enumerate(sentence))

@@ -92,8 +92,12 @@ class VocabularySplit(Task):
             if (longest := getattr(self, setting)) and longest < self.min_length:
                 raise ValueError(f"{setting}={longest} is below min_length={self.min_length}")
         longest = max(self.max_length, self.test_max_length or 0)
-        if (self.train_size + self.eval_size + self.test_size) * longest > MAX_TOKENS:
-            raise ValueError(f"the sizes times the greatest length pass {MAX_TOKENS:,} tokens")
+        examples = self.train_size + self.eval_size + self.test_size
+        if examples * longest > MAX_TOKENS:
+            raise ValueError(
+                f"{examples:,} examples of up to {longest:,} tokens make {examples * longest:,} "
+                f"tokens, and the limit is {MAX_TOKENS:,}; lower the sizes or the greatest length"
+            )
         return self
 
     @property
