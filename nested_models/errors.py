@@ -1,7 +1,10 @@
 """The errors that are meant for the user, and the wording that messages share."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
+
+_LONGEST_LINE = 800
 
 
 class InputError(ValueError):
@@ -23,6 +26,20 @@ def unknown(what: str, name: str, known: Iterable[str]) -> InputError:
         return InputError(f"unknown {what} {name!r}; did you mean {nearest[0]!r}?")
     choices = ", ".join(names[:40]) + (", …" if len(names) > 40 else "")
     return InputError(f"unknown {what} {name!r}" + (f"; choose from {choices}" if names else ""))
+
+
+def one_line(error: BaseException) -> str:
+    """An error's message on one line, after its type unless it was meant for the user.
+
+    Keras puts a heading before the cause of an error in a layer, and lists arguments after it.
+    TensorFlow puts a whole stack before it.
+    """
+    text = re.sub(r"\x1b\[[\d;]*m", "", str(error)).partition("Arguments received by")[0]
+    text = " ".join(re.sub(r'(?m)^\s*File ".*", line \d+.*$', "", text).split())
+    if len(text) > _LONGEST_LINE:
+        text = f"{text[: _LONGEST_LINE // 2]} … {text[-_LONGEST_LINE // 2 :]}"
+    kind = "" if text and isinstance(error, InputError | TrainingError) else type(error).__name__
+    return ": ".join(filter(None, [kind, text]))
 
 
 def counted(number: int, noun: str) -> str:

@@ -9,12 +9,13 @@ from concurrent.futures import Executor
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cache
+from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from nested_models.errors import InputError
+from nested_models.runs.disk import writing
 from nested_models.runs.experiment import Experiment
-from nested_models.runs.folders import writing
 from nested_models.runs.result import Result
 from nested_models.runs.runner import Failure, Observer, check, run_trials
 from nested_models.runs.saved import SavedExperiment
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from nested_models.analysis.report import Report
 
 MAX_WORKERS = 1_024
+MAX_TIMEOUT = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -51,14 +53,16 @@ def run(
     checkpoint_seconds: float = 30,
     observer: Observer | None = None,
     command: str | None = None,
+    timeout: float | None = None,
 ) -> Sweep:
     """Run the trials that the store at `out` lacks, and write the experiment's report.
 
     They run on `executor`, or else in `workers` processes of this machine, on `threads` threads
     each. `only` narrows them to some of `experiment.trials()`. `command` is what the report gives
-    as the way to repeat it. `observer` is how the command line shows progress.
+    as the way to repeat it. `observer` is how the command line shows progress. A trial that
+    takes more than `timeout` seconds is stopped and fails; that needs workers of this machine.
     """
-    check_start("run", workers, threads)
+    check_start("run", workers, threads, timeout, has_executor=executor is not None)
     store, observer, trials = Store(out), observer or Observer(), experiment.trials()
     chosen = trials if only is None else only
     pending = plan(chosen, store, observer)
@@ -71,18 +75,33 @@ def run(
         stack.callback(observer.close)
         observer.planned(pending, len({trial.id for trial in chosen}) - len(pending))
         if pending:
-            executor = executor or stack.enter_context(_local_workers(workers, threads, pending))
+            stack.callback(store.clear_drafts)  # Once the workers have ended.
+            if executor is None:
+                executor = stack.enter_context(_local_workers(workers, threads, timeout, pending))
             failures = run_trials(pending, store, executor, observer, threads, checkpoint_seconds)
     return _conclude(saved, store, failures, Observer())
 
 
-def check_start(what: str, workers: int | None, threads: int = 1) -> None:
-    """Refuse to start workers from a file that is being imported, or too few or too many."""
+def check_start(
+    what: str,
+    workers: int | None,
+    threads: int = 1,
+    timeout: float | None = None,
+    has_executor: bool = False,
+) -> None:
+    """Refuse to start workers from a file that is being imported, or with unusable options."""
     if importing.get():
         raise InputError(f'start the {what} under `if __name__ == "__main__":`')
     for name, count in (("workers", workers), ("threads", threads)):
         if count is not None and not 1 <= count <= MAX_WORKERS:
             raise InputError(f"{name}={count}: give a number from 1 to {MAX_WORKERS:,}")
+    if timeout is not None and not (isinstance(timeout, Real) and 0 < timeout <= MAX_TIMEOUT):
+        raise InputError(f"timeout={timeout!r}: give seconds, above 0 and up to {MAX_TIMEOUT:,}")
+    if timeout is not None and has_executor:
+        raise InputError(
+            "timeout can stop only workers of this machine, not those of a Dask scheduler or "
+            "another executor; leave it out, and limit the time of the cluster's jobs"
+        )
 
 
 def plan(trials: Sequence[Trial], store: Store, observer: Observer) -> list[Trial]:
@@ -105,12 +124,12 @@ def report(
     command: str | None = None,
 ) -> Sweep:
     """Write a report without training. A name means that experiment as it last ran here."""
-    store = Store(out).require()
+    store, observer = Store(out).require(), observer or Observer()
     if isinstance(experiment, str):
-        saved = SavedExperiment.load(store, experiment)
+        saved = SavedExperiment.load(store, experiment, observer.warn)
     else:
         saved = SavedExperiment(experiment, experiment.trials(), command or this_script())
-    return _conclude(saved, store, [], observer or Observer())
+    return _conclude(saved, store, [], observer)
 
 
 def this_script() -> str:
@@ -118,11 +137,13 @@ def this_script() -> str:
     return shlex.join(["python", *sys.argv])
 
 
-def _local_workers(workers: int | None, threads: int, pending: Sequence[Trial]) -> Executor:
+def _local_workers(
+    workers: int | None, threads: int, timeout: float | None, pending: Sequence[Trial]
+) -> Executor:
     from nested_models.runs.workers import Workers, default_workers
 
     count = min(workers or default_workers(threads), len(pending))
-    return Workers(count, threads, pending[0].backend)
+    return Workers(count, threads, pending[0].backend, timeout)
 
 
 def _conclude(

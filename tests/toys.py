@@ -35,6 +35,8 @@ class Toy(Model):
         fault = self.fault if seed == 1 else ""
         if fault == "raise":
             raise ZeroDivisionError("on purpose")
+        if fault == "hang":
+            time.sleep(10**6)
         if fault == "die" or (
             fault == "die once" and Path(self.diary).read_text().count("fit 1") < 2
         ):

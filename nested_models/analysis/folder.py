@@ -5,7 +5,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from nested_models.errors import InputError
+from nested_models.errors import StoreError
 
 _INDEX = ".written"
 """Names the files of the last report. Whatever else is in the folder is the user's."""
@@ -23,8 +23,11 @@ def publish(files: Mapping[str, bytes], folder: Path) -> list[Path]:
                     path.unlink()
             for name, contents in {_INDEX: "\n".join(files).encode(), **files}.items():
                 draft = folder / ".draft"
-                draft.write_bytes(contents)
-                draft.replace(folder / name)
+                try:
+                    draft.write_bytes(contents)
+                    draft.replace(folder / name)
+                finally:
+                    draft.unlink(missing_ok=True)
     except OSError as error:
-        raise InputError(f"{folder}: cannot write the report: {error.strerror}") from None
+        raise StoreError(f"{folder}: cannot write the report: {error.strerror}") from None
     return [folder / name for name in files]

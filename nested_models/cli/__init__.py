@@ -7,7 +7,7 @@ from argparse import ArgumentParser
 from collections.abc import Sequence
 from typing import NoReturn
 
-from nested_models.errors import InputError, StoreError
+from nested_models.errors import InputError, StoreError, TrainingError
 from nested_models.runs.experiment import Experiment
 
 
@@ -29,7 +29,7 @@ def main(experiment: Experiment, arguments: Sequence[str] | None = None) -> NoRe
 
 
 def exit_after(parser: ArgumentParser, arguments: Sequence[str] | None) -> NoReturn:
-    """Call the parsed `handler`. Exit with 0, or 1 if a trial failed, or 2 for bad input."""
+    """Call the parsed `handler`. Exit with 1 if a trial or a write failed, and 2 for bad input."""
     from nested_models.cli.terminal import complain
 
     # Slurm ends a job with SIGTERM, and a shell starts a background job deaf to SIGINT.
@@ -39,7 +39,7 @@ def exit_after(parser: ArgumentParser, arguments: Sequence[str] | None) -> NoRet
         options = parser.parse_args(arguments)
         status = options.handler(options) or 0
         sys.stdout.flush()
-    except (InputError, StoreError) as error:
+    except (InputError, StoreError, TrainingError) as error:
         complain(f"error: {error}")
         status = 2 if isinstance(error, InputError) else 1
     except KeyboardInterrupt:

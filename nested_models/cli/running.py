@@ -14,12 +14,13 @@ from nested_models.runs.cluster import dask_executor
 from nested_models.runs.experiment import Experiment
 from nested_models.runs.store import Store
 from nested_models.runs.trial import Trial, distinct_names
-from nested_models.sweep import plan, run
+from nested_models.sweep import check_start, plan, run
 
 
 def run_command(options: Namespace) -> int:
-    if options.scheduler and options.workers:
+    if options.scheduler and options.workers is not None:
         raise InputError("--workers is for this machine; with --scheduler, the cluster has its own")
+    check_start("run", options.workers, options.threads, options.timeout, bool(options.scheduler))
     experiment, trials = requested(options)
     display = ProgressDisplay(experiment.name)
     if options.dry_run:
@@ -38,6 +39,7 @@ def run_command(options: Namespace) -> int:
             checkpoint_seconds=options.checkpoint_seconds,
             observer=display,
             command=_command(options, experiment),
+            timeout=options.timeout,
         )
     if sweep.report:
         terminal.show_report(sweep.report)

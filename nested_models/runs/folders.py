@@ -1,6 +1,5 @@
 """Files and folders that appear whole or not at all, and show it if they are damaged later."""
 
-import errno
 import hashlib
 import json
 import os
@@ -11,26 +10,9 @@ from pathlib import Path
 from uuid import uuid4
 
 from nested_models.errors import StoreError
+from nested_models.runs.disk import cannot_write, lack_of_room, writing
 
 MANIFEST = "manifest.json"
-
-_CANNOT_WRITE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES, errno.EPERM)
-
-
-@contextmanager
-def writing(place: Path) -> Iterator[None]:
-    """Turn a full or read-only disk into a `StoreError`."""
-    try:
-        yield
-    except (OSError, RuntimeError) as error:
-        # HDF5 reports the system's error only in its own text.
-        reasons = [os.strerror(code) for code in _CANNOT_WRITE if os.strerror(code) in str(error)]
-        if not reasons or isinstance(error, StoreError):
-            raise
-        raise StoreError(
-            f"cannot write to {place}: {reasons[0]}. Finished trials are safe; "
-            "mend this and run the same command again"
-        ) from error
 
 
 @contextmanager
@@ -56,7 +38,7 @@ def publishing(draft: Path, folder: Path) -> Iterator[None]:
     """Fill `draft`, which then gets a manifest and becomes `folder`. The caller holds its lock."""
     shutil.rmtree(draft, ignore_errors=True)
     try:
-        with writing(folder.parent):
+        with writing(draft.parent), writing(folder.parent):
             draft.mkdir(parents=True)
             yield
             files = [path for path in sorted(draft.rglob("*")) if path.is_file()]
@@ -65,10 +47,14 @@ def publishing(draft: Path, folder: Path) -> Iterator[None]:
             }
             write_json(draft / MANIFEST, listed)
             for path in (*files, draft / MANIFEST):
-                with path.open("rb+") as file:
+                with path.open("rb+" if os.name == "nt" else "rb") as file:
                     os.fsync(file.fileno())
             folder.parent.mkdir(exist_ok=True)
             draft.rename(folder)
+    except Exception as error:
+        if not isinstance(error, StoreError) and (code := lack_of_room(draft)):
+            raise cannot_write(draft.parent, code) from error
+        raise
     finally:
         shutil.rmtree(draft, ignore_errors=True)
 
@@ -84,7 +70,7 @@ def damage(folder: Path, thorough: bool = False) -> str | None:
             path, hashed = folder / name, thorough or name == "trial.json"
             if path.stat().st_size != size or (hashed and _sha256(path) != sha256):
                 return f"{name} has changed"
-    except FileNotFoundError:
+    except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
         return f"{name} is missing"
     except (ValueError, TypeError, AttributeError):
         return f"{MANIFEST} is unreadable"

@@ -2,12 +2,17 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future
+from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import NamedTuple
 
 from nested_models.errors import InputError, StoreError
+from nested_models.models.base import Model
+from nested_models.runs.disk import cannot_write
 from nested_models.runs.job import Job, Outcome, execute
+from nested_models.runs.limits import Load, check_size
 from nested_models.runs.record import Record
 from nested_models.runs.store import Progress, Store
 from nested_models.runs.trial import Trial
@@ -40,14 +45,27 @@ def check(trials: Iterable[Trial]) -> Iterator[str]:
     by_task: dict[Task, list[Trial]] = {}
     for trial in trials:
         by_task.setdefault(trial.task, []).append(trial)
+    models = {task: dict.fromkeys(trial.model for trial in own) for task, own in by_task.items()}
+    for task in by_task:  # What the settings alone rule out is refused before any data is drawn.
+        for model in models[task]:
+            with _refusing(model, task):
+                check_size(model, Load.least(task))
     for task, own in by_task.items():
         data = task.data(own[0].seed)
         yield from data.warnings
-        for model in dict.fromkeys(trial.model for trial in own):
-            try:
+        load = Load.of(data)
+        for model in models[task]:
+            with _refusing(model, task):
                 model.check(data.schema)
-            except InputError as error:
-                raise InputError(f"{model.name} cannot run on {task.name}: {error}") from None
+                check_size(model, load)
+
+
+@contextmanager
+def _refusing(model: Model, task: Task) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{model.name} cannot run on {task.name}: {error}") from None
 
 
 def run_trials(
@@ -62,7 +80,7 @@ def run_trials(
     waiting = {trial.id: trial for trial in trials}
     futures: dict[Future[Outcome], Trial] = {}
     done: SimpleQueue[Future[Outcome]] = SimpleQueue()
-    failures = []
+    failures, warn_once = [], cache(observer.warn)
 
     def submit(trial: Trial, wait: bool) -> None:
         root = str(store.root.absolute())
@@ -72,6 +90,7 @@ def run_trials(
         future.add_done_callback(done.put)
 
     try:
+        store.clear_drafts()
         for trial in waiting.values():
             store.progress_file(trial.id).unlink(missing_ok=True)  # A killed run leaves one.
             submit(trial, wait=False)
@@ -88,6 +107,10 @@ def run_trials(
             del waiting[trial.id]
             if record := store.record(trial.id):
                 observer.ended(trial, record)
+                for warning in outcome.warnings:
+                    warn_once(f"{trial.model.name} on {trial.task.name}: {warning}")
+            elif code := store.clear_drafts():
+                raise cannot_write(store.root, code)
             else:
                 failures.append(_record_failure(trial, outcome, store))
                 observer.ended(trial, failures[-1])

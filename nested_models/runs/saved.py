@@ -1,15 +1,20 @@
 """An experiment as the store remembers it, so that it can be reported without its script."""
 
 import json
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+from itertools import cycle, islice, product
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from nested_models.errors import InputError, unknown
 from nested_models.runs.experiment import Experiment
 from nested_models.runs.folders import write_json
 from nested_models.runs.store import Store
 from nested_models.runs.trial import Trial
-from nested_models.settings import describe, rebuild
+from nested_models.settings import describe, digest, rebuild
 
 _PARTS = ("models", "tasks", "figures")
 
@@ -34,7 +39,9 @@ class SavedExperiment(NamedTuple):
         write_json(_folder(store) / f"{experiment.name}.json", saved)
 
     @classmethod
-    def load(cls, store: Store, name: str) -> "SavedExperiment":
+    def load(
+        cls, store: Store, name: str, warn: Callable[[str], None] | None = None
+    ) -> "SavedExperiment":
         """No code of the user's runs, and trials keep the ids that they were stored under."""
         if name not in saved_names(store):
             raise unknown(f"experiment in {store.root}:", name, saved_names(store))
@@ -49,13 +56,45 @@ class SavedExperiment(NamedTuple):
                 question=saved["question"],
                 note=saved["note"],
             )
-            trials = [
-                Trial(trial.model, trial.task, trial.seed, saved["backend"]).known_as(stored_id)
-                for trial, stored_id in zip(experiment.trials(), saved["trials"], strict=True)
-            ]
-            return cls(experiment, trials, saved["command"])
+            finished = list(_finished(experiment, saved["trials"], store, warn))
+            missing = len(saved["trials"]) - len(finished)
+            unfinished = islice(_unfinished(experiment, finished, saved["backend"]), missing)
+            return cls(experiment, [*finished, *unfinished], saved["command"])
         except (ValueError, KeyError, TypeError) as error:
             raise InputError(f"{file} cannot be read ({error}); run the experiment again") from None
+
+
+def _finished(
+    experiment: Experiment, ids: Sequence[str], store: Store, warn: Callable[[str], None] | None
+) -> Iterator[Trial]:
+    """Each takes its settings and seed from its own record, never from its place in the grid."""
+    named = cache(lambda role, text: _named(role, rebuild(json.loads(text), True), experiment))
+    # An id is listed once for each pair of names under which the experiment has it.
+    namings: dict[str, Iterator[tuple[Any, Any]]] = {}
+    for trial_id in ids:
+        if record := store.record(trial_id, warn):
+            models = named("model", json.dumps(record.model))
+            tasks = named("task", json.dumps(record.task))
+            model, task = next(namings.setdefault(trial_id, cycle(product(models, tasks))))
+            yield Trial(model, task, record.seed, record.backend).known_as(trial_id)
+
+
+def _named(role: str, stored: Any, experiment: Experiment) -> list[Any]:
+    """A record's model or task under the experiment's names for it, which may not be its own."""
+    swept = {k: value for k, value in stored.flat().items() if f"{role}.{k}" in experiment.sweep}
+    found = []
+    for part in getattr(experiment, f"{role}s"):
+        with suppress(InputError):  # Another part may not take these values.
+            if digest(variant := part.replace(swept)) == digest(stored):
+                found.append(variant)
+    return list(dict.fromkeys(found)) or [stored]
+
+
+def _unfinished(experiment: Experiment, finished: Sequence[Trial], backend: str) -> Iterator[Trial]:
+    """The rest of the grid, under an id that no store has: only a record tells which is which."""
+    grid, done = [replace(trial, backend=backend) for trial in experiment.trials()], set(finished)
+    rest = [trial for trial in grid if trial not in done] or grid
+    return (trial.known_as("unfinished") for trial in cycle(rest))
 
 
 def saved_names(store: Store) -> list[str]:

@@ -1,6 +1,7 @@
 """The folder that holds finished trials. `docs/store.md` gives its format."""
 
 import json
+import re
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -10,7 +11,8 @@ from typing import Any, NamedTuple
 from uuid import uuid4
 
 from nested_models.errors import InputError
-from nested_models.runs.folders import damage, publishing, write_json, writing
+from nested_models.runs.disk import lack_of_room, writing
+from nested_models.runs.folders import damage, publishing, write_json
 from nested_models.runs.record import Record
 
 FORMAT = 1
@@ -67,7 +69,9 @@ class Store:
         return self.root / "failures" / f"{trial_id}.json"
 
     def trial_ids(self) -> list[str]:
-        return sorted(folder.name for folder in (self.root / "trials").glob("[!.]*"))
+        """Whatever else a file manager or a user has put among the trials is passed over."""
+        names = (path.name for path in (self.root / "trials").glob("*") if path.is_dir())
+        return sorted(name for name in names if re.fullmatch("[0-9a-f]{16}", name))
 
     def record(self, trial_id: str, warn: Callable[[str], None] | None = None) -> Record | None:
         """The record of a trial that is finished and whole. `warn` hears of a damaged one."""
@@ -113,6 +117,19 @@ class Store:
         draft = self.root / "drafts" / folder.name
         with publishing(draft, folder):
             yield draft
+
+    def clear_drafts(self) -> int | None:
+        """Remove the drafts of dead workers. If one ran out of room, give that system error."""
+        code = None
+        for draft in filter(Path.is_dir, list((self.root / "drafts").glob("*"))):
+            with (
+                self.lock(draft.name, wait=False) as trial_is_free,
+                self.lock(f"pretrained-{draft.name}", wait=False) as part_is_free,
+            ):
+                if trial_is_free and part_is_free:
+                    code = code or lack_of_room(draft)
+                    shutil.rmtree(draft, ignore_errors=True)
+        return code
 
     def record_failure(self, trial_id: str, failure: dict[str, Any]) -> Path:
         write_json(self.failure_file(trial_id), failure)

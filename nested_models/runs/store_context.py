@@ -20,8 +20,13 @@ class StoreContext(Context):
     ) -> None:
         super().__init__()
         self.store, self.trial_id, self.checkpoint_seconds = store, trial_id, checkpoint_seconds
-        self.device = device
+        self._device = device
         self._checkpointed, self._reported = monotonic(), 0.0
+
+    @property
+    def device(self) -> str:
+        """What the model says in `facts["device"]`, or else what was known beforehand."""
+        return str(self.facts.get("device", self._device))
 
     def pretrained(self, key: str, train: Callable[[Path], None]) -> Path:
         """The first trial to ask trains the part, while the others wait for it."""

@@ -1,19 +1,24 @@
 """A finished trial, opened for prediction and inspection."""
 
-import json
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 from unicodedata import normalize
 
-from nested_models.errors import InputError, unknown
+from nested_models.errors import InputError, counted, unknown
 from nested_models.models.base import Model, Predictor
+from nested_models.runs.answers import CheckedPredict
 from nested_models.runs.folders import MANIFEST, damage
 from nested_models.runs.record import Record
+from nested_models.runs.seeds import globals_kept
 from nested_models.runs.store import Store, read_record
 from nested_models.runs.trial import Trial
+from nested_models.runs.trial_files import read_schema
 from nested_models.settings import rebuild
+from nested_models.settings.moved_files import relocated
 from nested_models.tasks.base import Answer, Input, Schema, Task
 from nested_models.tasks.role_filler import forms
 from nested_models.training.devices import backend_name, import_keras
@@ -27,22 +32,22 @@ class Trained:
             raise InputError(f"{folder} is damaged: {fault}. Remove it and run the trial again")
         self.folder = folder
         self.record = read_record(folder)
-        fields = json.loads((folder / "schema.json").read_bytes())
-        self.schema = Schema(**{name: rebuild(value) for name, value in fields.items()})
+        self.schema = read_schema(folder)
 
     @cached_property
     def model(self) -> Model:
-        return rebuild(self.record.model)
+        return self._rebuilt(self.record.model)
 
     @cached_property
     def task(self) -> Task:
-        return rebuild(self.record.task)
+        return self._rebuilt(self.record.task)
 
     @cached_property
     def predictor(self) -> Predictor:
-        if self.model.uses_keras:
-            import_keras(backend_name())
-        return self.model.load(self.folder / "model", self.schema)
+        with globals_kept():
+            if self.model.uses_keras:
+                import_keras(backend_name())
+            return self.model.load(self.folder / "model", self.schema)
 
     def predict(
         self, texts: Sequence[str], warn: Callable[[str], None] = warnings.warn
@@ -56,9 +61,15 @@ class Trained:
                 warn(f"{text!r} is read letter by letter, as {str(given)!r}")
             if fault := _misformed(given, self.schema):
                 warn(f"{fault}, so its answer may mean nothing")
-        for doubt in self.predictor.doubts(inputs):
-            warn(doubt)
-        return self.predictor.predict(inputs)
+        predict = CheckedPredict(self.predictor, self.schema)
+        with globals_kept():
+            for doubt in self.predictor.doubts(inputs):
+                warn(doubt)
+            answers = predict(inputs)
+        if self.schema.classes:  # Tokens may well be new to the task, as the user's own are.
+            for warning in predict.warnings():
+                warn(warning)
+        return answers
 
     def parse(self, text: str) -> Input:
         """`abc` is three tokens, where the task has those and no such word."""
@@ -72,6 +83,10 @@ class Trained:
 
         return Input(tokens(first), tokens(second) if bar else None)
 
+    def _rebuilt(self, description: dict[str, Any]) -> Any:
+        with globals_kept():  # A user's file may set seeds as it is imported.
+            return rebuild(relocated(description, near=self.folder.resolve().parent.parent))
+
 
 def load(trial: str | Path, out: str | Path = "runs") -> Trained:
     """A finished trial by its folder, its id or the start of it, or as `ol_il/nf/0`."""
@@ -82,10 +97,17 @@ def load(trial: str | Path, out: str | Path = "runs") -> Trained:
     ids = store.trial_ids()
     if len(matches := [i for i in ids if len(name) >= 4 and i.startswith(name)]) == 1:
         return Trained(store.trial_folder(matches[0]))
-    records = [record for trial_id in ids if (record := store.record(trial_id))]
+    records = []
+    for trial_id in ids:
+        with suppress(OSError, ValueError):  # A damaged trial is found too, and then refused.
+            records.append(read_record(store.trial_folder(trial_id)))
     found = [r for r in records if _plain(r.address) == _plain(name) or r.id in matches]
     if not found:
-        raise unknown(f"trial in {store.root}:", name, [record.address for record in records])
+        error = unknown(f"trial in {store.root}:", name, [record.address for record in records])
+        if lost := sorted(set(ids) - {record.id for record in records}):
+            count = counted(len(lost), "damaged trial")
+            error = InputError(f"{name} is not found, unless among {count}, such as {lost[0]}")
+        raise error
     if len(found) > 1:
         raise InputError(f"{name} could be {len(found)} trials; give an id: {_tell_apart(found)}")
     return Trained(store.trial_folder(found[0].id))

@@ -3,11 +3,12 @@
 import faulthandler
 import gc
 import os
+import re
 import signal
 import sys
 import warnings
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from pathlib import Path
 from queue import SimpleQueue
@@ -19,6 +20,7 @@ from typing import Any
 import loky
 import psutil
 
+from nested_models.runs.disk import NO_ROOM, cannot_write, code_of
 from nested_models.runs.job import Job, Outcome
 from nested_models.training.devices import (
     environment,
@@ -33,6 +35,8 @@ _SPENT_MB = 950
 """A worker above this is replaced before it compiles another kind of trial."""
 _GROWTH_MB = 200
 """So is one that has grown by this much over trials of one kind."""
+_NO_ROOM_STATUS = 100
+"""A worker that cannot write exits with this plus the system's error code."""
 
 
 def default_workers(threads: int) -> int:
@@ -45,10 +49,16 @@ def default_workers(threads: int) -> int:
 
 
 class Workers(ThreadPoolExecutor):
-    """Runs jobs in processes. Each has an executor of its own, so that a crash ends only one."""
+    """Runs jobs in processes. Each has an executor of its own, so that a crash ends only one.
 
-    def __init__(self, count: int, threads: int, backend: str) -> None:
+    A job that takes more than `timeout` seconds fails, and its worker is replaced.
+    """
+
+    def __init__(
+        self, count: int, threads: int, backend: str, timeout: float | None = None
+    ) -> None:
         super().__init__(count)
+        self._timeout = timeout
         # loky replaces grown workers too, and warns of a leak from a thread of its own.
         warnings.filterwarnings("ignore", "A worker was restarted", UserWarning, "loky")
         self._logs = TemporaryDirectory(prefix="nested-models-")
@@ -78,7 +88,7 @@ class Workers(ThreadPoolExecutor):
     def _in_free_slot(self, function: Callable[[Job], Outcome], job: Job) -> Outcome:
         slot = self._free.get()
         try:
-            return slot.run(function, job)
+            return slot.run(function, job, self._timeout)
         finally:
             self._free.put(slot)
 
@@ -93,7 +103,7 @@ class _Slot:
         self._kind: object = None
         self._first_mb = self._last_mb = 0
 
-    def run(self, function: Callable[[Job], Outcome], job: Job) -> Outcome:
+    def run(self, function: Callable[[Job], Outcome], job: Job, timeout: float | None) -> Outcome:
         kind = job.trial["model"], job.trial["task"]["type"]
         with self._lock:
             if self._closed:
@@ -107,17 +117,19 @@ class _Slot:
                 initializer=_set_up,
                 initargs=(os.getpid(), self._cores, self._log),
             )
-            future = self._executor.submit(_measured, function, job)
+            started = self._executor.submit(int)
+            future = self._executor.submit(_measured, function, job, timeout)
         try:
+            started.result()  # The time that a process takes to start is not the job's.
+            if not wait([future], timeout).done:
+                return self._lost(f"it was stopped after {timeout:g} s (--timeout)")
             outcome, self._last_mb = future.result()
         except loky.BrokenProcessPool as error:
-            with self._lock:
-                self._stop()
-            last_words = (
-                self._log.read_text(errors="replace")[-5_000:] if self._log.exists() else ""
-            )
-            reason = "its worker died: it crashed, was killed or ran out of memory"
-            return Outcome("failed", reason, f"{error}\n{last_words}")
+            lost = self._lost("its worker died: it crashed, was killed or ran out of memory", error)
+            status = re.search(r"EXIT\((\d+)\)", str(error))
+            if status and (code := int(status[1]) - _NO_ROOM_STATUS) in NO_ROOM:
+                raise cannot_write(job.store, code) from None
+            return lost
         if is_first:
             self._kind, self._first_mb = kind, self._last_mb
         return outcome
@@ -126,6 +138,13 @@ class _Slot:
         with self._lock:
             self._closed = True
             self._stop()
+
+    def _lost(self, reason: str, detail: object = "") -> Outcome:
+        """End the worker, and give its last words."""
+        with self._lock:
+            self._stop()
+        last_words = self._log.read_text(errors="replace")[-5_000:] if self._log.exists() else ""
+        return Outcome("failed", reason, f"{detail}\n{last_words}")
 
     def _stop(self) -> None:
         if self._executor:
@@ -145,6 +164,14 @@ def _set_up(parent: int, cores: list[int], log: Path) -> None:
     with log.open("w") as file:
         os.dup2(file.fileno(), 2)
     faulthandler.enable(2)
+    sys.excepthook = _exit_if_no_room
+
+
+def _exit_if_no_room(kind: type[BaseException], error: BaseException, trace: Any) -> None:
+    """HDF5 can only print an error that it meets while closing a file, and then it crashes."""
+    if code := code_of(error, NO_ROOM):
+        os._exit(_NO_ROOM_STATUS + code)
+    sys.__excepthook__(kind, error, trace)
 
 
 def _end_with(parent: int) -> None:
@@ -155,9 +182,16 @@ def _end_with(parent: int) -> None:
     os._exit(1)
 
 
-def _measured(function: Callable[[Job], Outcome], job: Job) -> tuple[Outcome, int]:
+def _measured(
+    function: Callable[[Job], Outcome], job: Job, timeout: float | None
+) -> tuple[Outcome, int]:
     """A job's outcome, and the memory that its worker holds afterwards."""
-    outcome = function(job._replace(own_process=True))
+    if timeout:  # So that the log shows where a job hung.
+        faulthandler.dump_traceback_later(max(timeout - 1, timeout / 2), file=2)
+    try:
+        outcome = function(job._replace(own_process=True))
+    finally:
+        faulthandler.cancel_dump_traceback_later()
     gc.collect()
     release_memory()
     return outcome, psutil.Process().memory_info().rss // _MB

@@ -10,7 +10,7 @@ from nested_models.analysis import Bars, Curves, PaperTable, Scorecard
 from nested_models.analysis.folder import publish
 from nested_models.analysis.report import draw_figures, write_report
 from nested_models.analysis.tables import summary
-from nested_models.errors import InputError
+from nested_models.errors import StoreError
 from nested_models.runs.experiment import Experiment
 from nested_models.settings import describe, rebuild
 from nested_models.tasks import COPY_DETECTION, NF, SG, VOCABULARY_TASKS
@@ -128,9 +128,9 @@ def test_writers_at_once_leave_one_whole_report(tmp_path):
     assert (tmp_path / "results.csv").read_bytes() == bytes([int(picture.stem)]) * 100_000
 
 
-def test_a_folder_that_cannot_be_made_is_bad_input(tmp_path):
+def test_a_folder_that_cannot_be_made_is_a_failed_write(tmp_path):
     (tmp_path / "file").touch()
-    with pytest.raises(InputError, match="cannot write the report"):
+    with pytest.raises(StoreError, match="cannot write the report"):
         publish({}, tmp_path / "file" / "report")
 
 

@@ -41,6 +41,12 @@ def in_scratch_folder(tmp_path, monkeypatch):
         ("run figure_2 --seeds 99999", "at most 100,000 trials"),
         ("run ol_il --shard 2/2", "not I/N"),
         ("run ol_il --workers 0", "workers=0"),
+        ("run ol_il --dry-run --workers 0", "workers=0"),
+        ("run ol_il --dry-run --threads -1", "threads=-1"),
+        ("run ol_il --dry-run --timeout 0", "timeout=0"),
+        ("run ol_il --timeout nan", "timeout=nan"),
+        ("run ol_il --timeout inf", "timeout=inf"),
+        ("run ol_il --dry-run --timeout 5 --scheduler file", "only workers of this machine"),
         ("run ol_il --filler-words gone.txt", "gone.txt: No such file"),
         ("run ol_il --train gone.txt", "give both --train and --test"),
         ("run gone.py", "gone.py: No such file"),
@@ -103,7 +109,8 @@ def toy_run(cli, toy, *flags, task="nf"):
     return cli("run", "mine.py", "--tasks", task, *flags)
 
 
-def test_run_report_and_predict(cli, toy):
+def test_run_report_and_predict(cli, toy, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     status, output, _ = toy_run(cli, toy, "--seeds", 2, "--set", "task.withheld=1,2")
     assert status == 0
     assert re.search(r"toy/nf/1 task.withheld=2: \d+ s on CPU", output)
@@ -173,6 +180,26 @@ def test_a_failed_trial_gives_status_1(cli, toy):
     status, _, errors = toy_run(cli, toy, "--seeds", 2, "--set", "model.fault=raise")
     assert status == 1
     assert "toy/nf/1 failed: ZeroDivisionError: on purpose" in errors
+
+
+@pytest.mark.slow
+def test_a_trial_that_hangs_is_stopped_and_the_others_go_on(cli, toy):
+    flags = ("--seeds", "1-2", "--set", "model.fault=hang", "--workers", 1, "--timeout", 8)
+    status, output, errors = toy_run(cli, toy, *flags)
+    assert status == 1
+    assert "toy/nf/1 failed: it was stopped after 8 s" in errors
+    assert "toy/nf/2: " in output
+    [failure] = Path("runs/failures").iterdir()
+    assert re.search(r"mine.py\\?\", line \d+ in fit", failure.read_text())
+
+
+def test_a_report_that_cannot_be_written_gives_status_1(cli, toy):
+    Path("runs").mkdir()
+    Path("runs/reports").touch()
+    status, _, errors = toy_run(cli, toy)
+    assert status == 1
+    assert "cannot write the report" in errors
+    assert len(list(Path("runs/trials").iterdir())) == 1
 
 
 def test_light_commands_never_import_keras(cli, toy):

@@ -56,3 +56,14 @@ def test_memory_limits_the_default_number_of_workers(monkeypatch):
     monkeypatch.setattr(workers.loky, "cpu_count", lambda: 16)
     monkeypatch.setattr(workers.psutil, "virtual_memory", lambda: SimpleNamespace(available=8e9))
     assert [workers.default_workers(threads) for threads in (1, 4, 32)] == [5, 4, 1]
+
+
+def test_a_job_that_hangs_fails_and_its_worker_is_replaced():
+    def work(job):
+        return time.sleep(10**6) if job.id == "hangs" else "done"
+
+    with workers.Workers(1, threads=1, backend="tensorflow", timeout=2) as pool:
+        hung, after = (pool.submit(work, job) for job in (JOB._replace(id="hangs"), JOB))
+        assert hung.result().error == "it was stopped after 2 s (--timeout)"
+        assert "in work" in hung.result().traceback
+        assert after.result() == "done"

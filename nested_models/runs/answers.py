@@ -1,0 +1,87 @@
+"""Checks what a predictor returns, and turns it into plain class names or tuples of tokens."""
+
+import reprlib
+from collections.abc import Iterable, Mapping, Sequence, Set
+from itertools import islice
+from typing import Any
+
+from nested_models.errors import TrainingError, counted
+from nested_models.tasks.base import Answer, Input, Schema
+
+
+class CheckedPredict:
+    """A predictor's `predict`, with every call checked. Its own errors pass through unchanged."""
+
+    def __init__(self, predictor: Any, schema: Schema) -> None:
+        if not all(hasattr(predictor, method) for method in ("predict", "save")):
+            raise TrainingError(f"fit and load must return a Predictor, not {_shown(predictor)}")
+        self._predictor, self._schema = predictor, schema
+        self._said: set[str] = set()
+
+    def __call__(self, inputs: Sequence[Input]) -> list[Answer]:
+        returned = self._predictor.predict(list(inputs))
+        if not _is_ordered(items := _unwrapped(returned)):
+            raise TrainingError(
+                f"predict returned {_shown(returned)}; it must return a list, with "
+                f"{self._wanted(inputs)} for each input"
+            )
+        given = list(islice(items, len(inputs) + 1))  # A generator may never end.
+        if len(given) != len(inputs):
+            count = f"more than {len(inputs):,}" if len(given) > len(inputs) else f"{len(given):,}"
+            example = f", such as {_shown(given[0])}" if given else ""
+            raise TrainingError(
+                f"predict gave {count} answers for {counted(len(inputs), 'input')}{example}; "
+                f"it must give {self._wanted(inputs)} for each"
+            )
+        return [self._plain(answer, asked) for answer, asked in zip(given, inputs, strict=True)]
+
+    def warnings(self) -> list[str]:
+        """About the answers so far that have the right type, and yet cannot be right."""
+        classes, said = self._schema.classes, self._said
+        if classes and (strangers := said.difference(classes)):
+            return [
+                f"it answers with classes that the task lacks, such as {_shown(min(strangers))}, "
+                f"which count as wrong; the classes are {_shown(list(classes))}"
+            ]
+        if not classes and any(said) and said.isdisjoint(self._schema.tokens):
+            return [f"no token of its answers, such as {_shown(max(said))}, is one of the task's"]
+        return []
+
+    def _plain(self, answer: Any, asked: Input) -> Answer:
+        value = _unwrapped(answer)
+        if self._schema.classes and isinstance(value, str):
+            self._said.add(name := _text(value))
+            return name
+        if not self._schema.classes and _is_ordered(value):
+            tokens = list(map(_unwrapped, value))
+            if all(isinstance(token, str) for token in tokens):
+                self._said.update(plain := tuple(map(_text, tokens)))
+                return plain
+        raise TrainingError(
+            f"predict answered {_shown(str(asked))} with {_shown(answer)}; "
+            f"an answer must be {self._wanted([asked])}"
+        )
+
+    def _wanted(self, inputs: Sequence[Input]) -> str:
+        if classes := self._schema.classes:
+            return f"a class name (a str, such as {classes[0]!r})"
+        tokens = inputs[0].tokens if inputs else self._schema.symbols
+        return f"a sequence of tokens (each a str, such as {tokens[:2]!r})"
+
+
+def _unwrapped(value: Any) -> Any:
+    """An array, a series or a NumPy scalar as Python's own values."""
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+def _is_ordered(value: Any) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping | Set)
+
+
+def _text(value: str) -> str:
+    """Without its subclass. `str` would give the name of an enum's member."""
+    return str.__str__(value)
+
+
+def _shown(value: Any) -> str:
+    return " ".join(reprlib.repr(value).split())

@@ -1,0 +1,76 @@
+"""Tells a write that the disk refused from any other error."""
+
+import errno
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from math import inf
+from pathlib import Path
+
+from nested_models.errors import StoreError
+
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_FORBIDDEN = (errno.EROFS, errno.EACCES, errno.EPERM)
+_LEAST_FREE_BYTES = 65_536
+
+
+def cannot_write(place: Path | str, code: int) -> StoreError:
+    return StoreError(
+        f"cannot write to {place}: {os.strerror(code)}. Finished trials are safe; "
+        "mend this and run the same command again"
+    )
+
+
+@contextmanager
+def writing(place: Path) -> Iterator[None]:
+    """Turn a full disk, a limit on file size or a lack of rights to `place` into a `StoreError`."""
+    try:
+        yield
+    except StoreError:
+        raise
+    except Exception as error:
+        file = error.filename if isinstance(error, OSError) else None
+        path = Path(file).absolute() if isinstance(file, str | Path) else None
+        is_elsewhere = path is not None and not _in_line(path, place.absolute())
+        if code := code_of(error, NO_ROOM):
+            raise cannot_write(path if path and is_elsewhere else place, code) from error
+        if path and not is_elsewhere and (code := code_of(error, _FORBIDDEN)):
+            raise cannot_write(place, code) from error
+        raise
+
+
+def code_of(error: BaseException | None, codes: tuple[int, ...]) -> int | None:
+    """Which of these system errors an exception, or its cause, reports."""
+    if error is None:
+        return None
+    # HDF5 and other libraries report the system's error only in their own text.
+    text, is_systems = str(error), isinstance(error, OSError | RuntimeError)
+    found = (
+        code for code in codes if os.strerror(code) in text and (is_systems or str(code) in text)
+    )
+    return next(found, None) or code_of(error.__cause__, codes)
+
+
+def lack_of_room(folder: Path) -> int | None:
+    """The system error that a half-written folder bears witness to, for a writer that hid it."""
+    if not folder.is_dir():
+        return None
+    if any(path.stat().st_size >= _size_limit() for path in folder.rglob("*") if path.is_file()):
+        return errno.EFBIG
+    usage = shutil.disk_usage(folder)
+    return errno.ENOSPC if usage.total and usage.free < _LEAST_FREE_BYTES else None
+
+
+def _in_line(first: Path, second: Path) -> bool:
+    return first.is_relative_to(second) or second.is_relative_to(first)
+
+
+def _size_limit() -> float:
+    if sys.platform == "win32":
+        return inf
+    import resource
+
+    limit = resource.getrlimit(resource.RLIMIT_FSIZE)[0]
+    return inf if limit == resource.RLIM_INFINITY else limit

@@ -1,0 +1,45 @@
+"""What a trial's record says of the machine and the software that it ran on."""
+
+import platform
+import sys
+from contextlib import suppress
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+
+from nested_models.models.base import Model
+from nested_models.settings.description import has_users_code
+from nested_models.training.devices import visible_gpus
+
+
+def device_of(model: Model) -> str:
+    """Where a model computes, as far as that is known without its saying so."""
+    if model.uses_keras:
+        from nested_models.training import backend
+
+        return backend.device()
+    return "an unknown device" if has_users_code(model) and _has_accelerator() else "CPU"
+
+
+def _has_accelerator() -> bool:
+    """A GPU of Apple's, AMD's or NVIDIA's."""
+    return sys.platform == "darwin" or Path("/dev/kfd").exists() or bool(visible_gpus())
+
+
+def peak_memory_mb() -> int:
+    """The most memory that this process has held."""
+    if sys.platform == "win32":
+        import psutil
+
+        return psutil.Process().memory_info().peak_wset // 10**6
+    import resource
+
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak * (1 if sys.platform == "darwin" else 1024) // 10**6
+
+
+def versions(backend: str) -> dict[str, str]:
+    found = {"python": platform.python_version()}
+    with suppress(PackageNotFoundError):
+        found["nested-models"] = version("nested-models")
+    used = [name for name in ("keras", backend, "numpy") if name in sys.modules]
+    return found | {name: sys.modules[name].__version__ for name in used}
