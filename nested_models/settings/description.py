@@ -21,6 +21,8 @@ from nested_models.settings.sources import Source, source_of
 
 _INERT = "inert"
 """The module of a stand-in."""
+_stood_for: dict[Any, str] = {}
+"""For each stand-in, the checksum of its original's file."""
 
 
 def describe(value: Any) -> Any:
@@ -113,8 +115,7 @@ def _is_users_class(cls: type) -> bool:
 
 def _checksum(definition: Any) -> str:
     """Of the file that defines it. A stand-in keeps its original's, so namesakes stay apart."""
-    is_inert = definition.__module__ == _INERT
-    return definition.__checksum__ if is_inert else source_of(definition).sha256
+    return _stood_for.get(definition) or source_of(definition).sha256
 
 
 def _reference(definition: Any) -> Any:
@@ -140,8 +141,9 @@ def _resolve(reference: Any) -> Any:
 def _inert_class(name: str, sha256: str, base: str, fields: tuple[str, ...]) -> Any:
     parent = _resolve(base)
     added: dict[str, Any] = {f: (Any, None) for f in fields if f not in parent.model_fields}
-    cls: Any = create_model(name, __base__=parent, __module__=_INERT, **added)
-    cls.__abstractmethods__, cls.__checksum__ = frozenset(), sha256
+    cls = create_model(name, __base__=parent, __module__=_INERT, **added)
+    cls.__abstractmethods__ = frozenset()
+    _stood_for[cls] = sha256
     return cls
 
 
@@ -152,7 +154,7 @@ def _inert_function(name: str, sha256: str) -> Callable[..., Any]:
 
     function.__name__ = function.__qualname__ = name
     function.__module__ = _INERT
-    vars(function)["__checksum__"] = sha256
+    _stood_for[function] = sha256
     return function
 
 
