@@ -21,8 +21,8 @@ _SAMPLES = (
     "scores exactly"
 )
 
-_proven: set[str] = set()
-"""The users' models that this process has seen load rightly in another."""
+_proven: dict[str, int] = {}
+"""The users' models that this process has seen load rightly in another, and on what variety."""
 
 
 def verify_saved(trial: Trial, folder: Path, predict: Predict, scored: Evaluation) -> list[str]:
@@ -34,14 +34,15 @@ def verify_saved(trial: Trial, folder: Path, predict: Predict, scored: Evaluatio
     if not (expected := _sample(scored)):
         return []
     answers = list(expected.values())
-    proof = digest(trial.model, isinstance(answers[0], str), len(set(answers)) > 1)
-    is_doubted = has_users_code(trial.model) and proof not in _proven
+    # One answer throughout proves less than several do.
+    kind, variety = digest(trial.model, isinstance(answers[0], str)), min(len(set(answers)), 2)
+    is_doubted = has_users_code(trial.model) and _proven.get(kind, 0) < variety
     elsewhere = ask_in_new_process(trial, folder, expected) if is_doubted else None
     loaded = elsewhere or ask_here(trial.model, folder, expected)
     if loaded[0] != answers:
         return _judge(expected, [list(predict(list(expected))) for _ in range(ROUNDS)], loaded)
     if elsewhere:
-        _proven.add(proof)
+        _proven[kind] = variety
     return []
 
 

@@ -117,11 +117,10 @@ class _Slot:
                 initializer=_set_up,
                 initargs=(os.getpid(), self._cores, self._log),
             )
-            started = self._executor.submit(int)
-            future = self._executor.submit(_measured, function, job, timeout)
+            self._log.with_suffix(".started").unlink(missing_ok=True)
+            future = self._executor.submit(_measured, function, job, timeout, self._log)
         try:
-            started.result()  # The time that a process takes to start is not the job's.
-            if not wait([future], timeout).done:
+            if timeout and not self._ends_within(future, timeout):
                 return self._lost(f"it was stopped after {timeout:g} s (--timeout)")
             outcome, self._last_mb = future.result()
         except loky.BrokenProcessPool as error:
@@ -138,6 +137,12 @@ class _Slot:
         with self._lock:
             self._closed = True
             self._stop()
+
+    def _ends_within(self, future: Future[Any], timeout: float) -> bool:
+        """The time that a process takes to start is not the job's."""
+        while not future.done() and not self._log.with_suffix(".started").exists():
+            sleep(0.05)
+        return bool(wait([future], timeout).done)
 
     def _lost(self, reason: str, detail: object = "") -> Outcome:
         """End the worker, and give its last words."""
@@ -183,10 +188,12 @@ def _end_with(parent: int) -> None:
 
 
 def _measured(
-    function: Callable[[Job], Outcome], job: Job, timeout: float | None
+    function: Callable[[Job], Outcome], job: Job, timeout: float | None, log: Path
 ) -> tuple[Outcome, int]:
     """A job's outcome, and the memory that its worker holds afterwards."""
-    if timeout:  # So that the log shows where a job hung.
+    if timeout:
+        log.with_suffix(".started").touch()
+        # So that the log shows where a job hung.
         faulthandler.dump_traceback_later(max(timeout - 1, timeout / 2), file=2)
     try:
         outcome = function(job._replace(own_process=True))

@@ -37,6 +37,17 @@ def test_a_worker_that_grows_is_replaced():
     assert in_workers(1, leak, [JOB] * 5) == [1, 2, 3, 1, 2]
 
 
+def test_a_worker_keeps_what_its_first_job_loaded():
+    """loky takes a worker's size after its first call as the norm, so that call must be a job."""
+
+    def import_much(job):
+        os.hoard = b"x" * 350_000_000
+        time.sleep(1.1)  # loky looks at a worker's memory once a second.
+        return os.getpid()
+
+    assert len(set(in_workers(1, import_much, [JOB, JOB]))) == 1
+
+
 def test_no_warning_reaches_the_user_when_loky_replaces_a_worker_itself(recwarn):
     def grow(job):
         if job.trial["model"] == "large":
