@@ -15,7 +15,7 @@ from queue import SimpleQueue
 from tempfile import TemporaryDirectory
 from threading import Lock, Thread
 from time import sleep
-from typing import Any
+from typing import Any, TypeVar
 
 import loky
 import psutil
@@ -37,6 +37,8 @@ _GROWTH_MB = 200
 """So is one that has grown by this much over trials of one kind."""
 _NO_ROOM_STATUS = 100
 """A worker that cannot write exits with this plus the system's error code."""
+
+T = TypeVar("T")
 
 
 def default_workers(threads: int) -> int:
@@ -74,7 +76,7 @@ class Workers(ThreadPoolExecutor):
         for slot in self._slots:
             self._free.put(slot)
 
-    def submit(self, function: Callable[[Job], Outcome], /, job: Job) -> Future[Outcome]:  # type: ignore[override]
+    def submit(self, function: Callable[[Job], T], /, job: Job) -> Future[T | Outcome]:  # type: ignore[override]
         return super().submit(self._in_free_slot, function, job)
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = True) -> None:
@@ -85,7 +87,7 @@ class Workers(ThreadPoolExecutor):
         super().shutdown()
         self._logs.cleanup()
 
-    def _in_free_slot(self, function: Callable[[Job], Outcome], job: Job) -> Outcome:
+    def _in_free_slot(self, function: Callable[[Job], T], job: Job) -> T | Outcome:
         slot = self._free.get()
         try:
             return slot.run(function, job, self._timeout)
@@ -103,7 +105,7 @@ class _Slot:
         self._kind: object = None
         self._first_mb = self._last_mb = 0
 
-    def run(self, function: Callable[[Job], Outcome], job: Job, timeout: float | None) -> Outcome:
+    def run(self, function: Callable[[Job], T], job: Job, timeout: float | None) -> T | Outcome:
         kind = job.trial["model"], job.trial["task"]["type"]
         with self._lock:
             if self._closed:
@@ -188,8 +190,8 @@ def _end_with(parent: int) -> None:
 
 
 def _measured(
-    function: Callable[[Job], Outcome], job: Job, timeout: float | None, log: Path
-) -> tuple[Outcome, int]:
+    function: Callable[[Job], T], job: Job, timeout: float | None, log: Path
+) -> tuple[T, int]:
     """A job's outcome, and the memory that its worker holds afterwards."""
     if timeout:
         log.with_suffix(".started").touch()
