@@ -57,7 +57,11 @@ class Timing(NamedTuple):
 
 
 def estimate(
-    pending: Sequence[Trial], kinds: Mapping[str, object], store: Store, workers: int | None
+    pending: Sequence[Trial],
+    kinds: Mapping[str, object],
+    store: Store,
+    workers: int | None,
+    timeout: float | None,
 ) -> Estimate:
     """For one model. Tasks with the same entry in `kinds` cost alike, and share a probe."""
     workers = min(workers or default_workers(threads=1), len(pending))
@@ -71,7 +75,12 @@ def estimate(
             groups[kinds[name]].append(name)
     grounds = [f"stored trials of {listed(timings)}"] if timings else []
 
-    probed = _probe_all([firsts[names[0]] for names in groups.values()], store, workers)
+    probed = _probe_all(
+        [firsts[names[0]] for names in groups.values()],
+        store,
+        workers,
+        min(timeout or inf, _PROBE_SECONDS),
+    )
     for names, found in zip(groups.values(), probed, strict=True):
         if isinstance(found, Timing):
             grounds.append(f"a short probe for {listed(names)}")
@@ -89,15 +98,17 @@ def estimate(
     return Estimate(len(pending), workers, max(work / max(workers, 1), longest), is_floor, grounds)
 
 
-def _probe_all(trials: Sequence[Trial], store: Store, workers: int) -> list[Timing | Outcome]:
+def _probe_all(
+    trials: Sequence[Trial], store: Store, workers: int, seconds: float
+) -> list[Timing | Outcome]:
     if not trials:
         return []
     store.prepare()
     jobs = [Job(t.id, t.describe(), str(store.root.absolute()), 1, inf) for t in trials]
     with Workers(min(workers, len(jobs)), 1, trials[0].backend) as pool:
         futures = [pool.submit(probe, job) for job in jobs]
-        wait(futures, _PROBE_SECONDS)
-        return [f.result() if f.done() else Timing(_PROBE_SECONDS, is_floor=True) for f in futures]
+        wait(futures, seconds)
+        return [f.result() if f.done() else Timing(seconds, is_floor=True) for f in futures]
 
 
 class _Stopwatch(StoreContext):

@@ -76,7 +76,7 @@ def audit(
     from nested_models.auditing.estimate import estimate
     from nested_models.auditing.verdicts import conclude
 
-    sweep.check_start("audit", workers)
+    sweep.check_start("audit", workers, timeout=timeout)
     if not isinstance(model, Model):
         raise InputError(f"audit takes an instance of Model, not {model!r}")
     settings, store, command = dict(settings or {}), Store(out), command or sweep.this_script()
@@ -109,11 +109,13 @@ def audit(
         kinds = {task.name: (schema.kind, schema.roles) for task, schema in accepted.items()}
         if pending := sweep.plan(experiment.trials(), store, Observer()):
             say(f"timing {model.name}")
-        say(str(expected := estimate(pending, kinds, store, workers)))
+        say(str(expected := estimate(pending, kinds, store, workers, timeout)))
     if estimate_only:
         return Audit(refused, expected)
     if accepted:
-        done = sweep.run(experiment, out, workers=workers, observer=observer, command=command)
+        done = sweep.run(
+            experiment, out, workers=workers, observer=observer, command=command, timeout=timeout
+        )
 
     results = {}
     for trial, record in done.results:

@@ -105,6 +105,8 @@ class InputFile(Settings):
     A field of this type also takes a plain path.
     """
 
+    revision = 1
+    """That of the file readers."""
     cosmetic = frozenset({"path"})
 
     path: Path
