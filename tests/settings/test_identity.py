@@ -29,7 +29,7 @@ def current():
 def test_defaults_and_ids_are_pinned():
     """Ids leave defaults out, so a default that changes needs a higher `revision` on its class.
 
-    New presets and settings may be added. Running this file as a script pins them too.
+    New presets and settings may be added. `python -m tests.pins defaults` pins them too.
     """
     now = json.loads(json.dumps(current()))
     for name, pinned in json.loads(PINNED.read_text()).items():
@@ -92,8 +92,3 @@ def test_a_users_class_counts_by_its_source(tmp_path):
 def test_settings_survive_json(name):
     part = (MODELS | TASKS)[name]
     assert rebuild(json.loads(json.dumps(describe(part)))) == part
-
-
-if __name__ == "__main__":
-    lines = (f"{json.dumps(name)}: {json.dumps(value)}" for name, value in current().items())
-    PINNED.write_text("{\n" + ",\n".join(lines) + "\n}\n")

@@ -1,0 +1,122 @@
+"""A short learning curve of each preset, and of each path through a network that presets miss."""
+
+from contextlib import suppress
+from functools import cache
+
+from nested_models import InputError, models, tasks
+from tests.pins.record import FOLDER, Pin, ids
+
+FILE = FOLDER / "curves.jsonl"
+TINY = {
+    "epochs": 2,
+    "pretrain_epochs": 2,
+    "epoch_size": 40,  # The last batch is a short one.
+    "batch_size": 16,
+    "learning_rate": 0.01,
+    "buckets": 1,
+    "size": "tiny",
+    "layers": 1,
+    "units": 8,
+    "width": 16,
+    "heads": 2,
+    "episodes": 300,
+    "outer.epochs": 2,
+    "outer.epoch_size": 120,
+    "outer.units": 8,
+    "outer.width": 12,
+    "outer.min_accuracy": 0,
+}
+FEW = {"train_size": 64, "eval_size": 32, "test_size": 32, "max_length": 4}
+TASKS = {
+    "sentences": tasks.NF,
+    "pairs": tasks.COPY_DETECTION.replace(FEW),
+    "tokens": tasks.COPY_REVERSE.replace(FEW),
+    "long": tasks.COPY_REVERSE.replace(FEW, max_length=18, eval_size=0),
+    "queries": tasks.FC.replace(form="query"),
+}
+
+
+def tiny(preset, changes=None, **settings):
+    for key, value in TINY.items():
+        with suppress(InputError):  # It has no such setting.
+            preset = preset.replace({key: value})
+    return preset.replace(changes, **settings)
+
+
+def tasks_of(model):
+    try:
+        model.check(TASKS["pairs"].data(0).schema)
+    except InputError:
+        return ["sentences"]
+    return ["pairs", "tokens"]
+
+
+def task_for(model, name):
+    """BERT has one id where training is sure to hold every token, and another on `sentences`."""
+    is_enlarged = isinstance(model, models.Bert) and name != "sentences"
+    return TASKS[name].replace(train_size=900) if is_enlarged else TASKS[name]
+
+
+DEEP = {"layers": 2, "dropout": 0.2}
+SWITCHES = {"symbols": "random", "first_places": True, "identity": True, "states": 4}
+CASES = {
+    f"{name}-{task}": (tiny(preset), task_for(preset, task))
+    for name, preset in models.MODELS.items()
+    for task in tasks_of(preset)
+} | {
+    case: (model, task_for(model, case.partition("-")[2]))
+    for case, model in {
+        "ol_il-tokens": tiny(models.OL_IL),
+        "every_switch-tokens": tiny(models.BINDER, SWITCHES, pointer=False, positions="relative"),
+        "deep_pointer-tokens": tiny(models.BINDER, DEEP, identity=True, positions="relative"),
+        "deep_transformer-tokens": tiny(models.TRANSFORMER, DEEP, weight_decay=1),
+        "deep_bert-tokens": tiny(models.BERT, DEEP),
+        "deep_roberta-pairs": tiny(models.ROBERTA, DEEP),
+        "deep_ol_ip-tokens": tiny(models.OL_IP, layers=2),
+        "lstm_dropout-tokens": tiny(
+            models.LSTM, dropout=0.2, weight_decay=1, decayed_weights="all"
+        ),
+        "learned_codes-tokens": tiny(models.ESBN, codes="learned", dropout=0.2),
+        "buckets-long": tiny(models.TRANSFORMER, buckets=2, epoch_size=None),
+        # Narrower than the word vectors, and so narrow that attention works on plain tensors.
+        "narrow_ol_it-tokens": tiny(models.OL_IT, width=8, positions="uniform"),
+        # Wider than the table of words, where attention works on factored vectors.
+        "wide_ot_it-sentences": tiny(models.OT_IT, {"outer.width": 48}, width=32),
+        "fixed_gates-queries": tiny(models.TWO_LEVEL, gates="fixed"),
+        "ol_ind-queries": tiny(models.OL_IND),
+        "bert-sentences": tiny(models.BERT),
+    }.items()
+}
+VARIANTS = {
+    *("places_beside", "places_instead", "state_markers", "identity_attention", "lexinvariant"),
+    *("ol_il_embed", "ot_il", "ot_ind", "roberta", "wm", "wmo"),
+}
+"""Other presets cover their parts. Compiling is slow, so in the contract these meet one task."""
+CONTRACT = [
+    f"{name}-{task}"
+    for name, preset in models.MODELS.items()
+    for task in tasks_of(preset)[: 1 if name in VARIANTS else None]
+] + ["ol_il-tokens", "every_switch-tokens"]
+"""The cases that the zoo's contract test trains."""
+ON_JAX = ("ol_ip-sentences", "transformer-pairs", "srn-sentences")
+"""Only the training step is particular to a backend, so a few cases serve."""
+_context = models.Context()
+"""One for all cases, so that each outer model is pretrained once."""
+
+
+def fit(case, seed):
+    """The trained predictor, and its learning curves."""
+    model, task = CASES[case]
+    _context.history = []
+    return model.fit(task.data(0).for_training(), seed, _context), _context.history
+
+
+@cache
+def fitted(case):
+    return fit(case, 0)
+
+
+def pin(case):
+    model, task = CASES[case]
+    curve = [[*point, float(f"{value:.8g}")] for *point, value in fitted(case)[1]]
+    return Pin(case, ids([model], [task]), {"curve": curve})
