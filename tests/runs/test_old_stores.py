@@ -11,9 +11,10 @@ from nested_models import load
 from nested_models.inspection.networks import run_eagerly
 from nested_models.tasks import Input
 from nested_models.training.network import Network
+from tests.fixtures import own_parts
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
-STORES = ["store_0.1.0"]
+STORES = ["store_0.1.0", "store_0.1.0_layouts"]
 
 
 def each(pattern):
@@ -65,6 +66,14 @@ def test_a_saved_experiment_is_reported_with_its_stored_scores(store, name, copi
         rows = list(csv.DictReader(file))
     assert {(r["trial"], r["split"], r["metric"]): float(r["value"]) for r in rows} == stored
     assert list((root / "reports" / name).glob("*.png"))
+
+
+@pytest.mark.parametrize("case", own_parts.CASES)
+def test_a_model_with_a_users_layers_loads_and_gives_its_stored_answers(case, monkeypatch):
+    monkeypatch.setattr(Network, "run", run_eagerly)
+    folder, data = FIXTURES / "own_parts_0.1.0" / case, own_parts.data_of(case)
+    predictor = own_parts.CASES[case][0].load(folder, data.schema)
+    assert own_parts.answers(predictor, data) == json.loads((folder / "answers.json").read_bytes())
 
 
 def saved(store, name):
