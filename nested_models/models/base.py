@@ -1,9 +1,9 @@
 """What a model is, and what it becomes once trained."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from nested_models.errors import InputError
 from nested_models.settings import Named
@@ -53,6 +53,11 @@ class Model(Named):
         """The predictor that `Predictor.save` wrote."""
 
 
+def is_users(*functions: Callable[..., Any]) -> bool:
+    """Whether any of these is defined outside the package."""
+    return any(f.__module__.partition(".")[0] != "nested_models" for f in functions)
+
+
 def require_targets_in_input(schema: Schema) -> None:
     """The check for a model that points, or that cannot tell absent symbols apart."""
     if schema.kind == "sequence" and not schema.targets_in_input:
@@ -70,8 +75,20 @@ def require_roles(schema: Schema, stripes: int | None = None) -> None:
 
 
 def unseen_outputs(data: TrainingData) -> list[str]:
-    """The caveat for a model that has an output unit for each word."""
-    trained = {token for e in data.train for token in (*e.input.tokens, *e.target)}
-    if data.schema.classes or not (count := len(set(data.schema.symbols) - trained)):
+    """The caveat for a model that has an output unit for each word.
+
+    The test set is out of sight. Where answers repeat words of their input, any new word may be
+    asked for; elsewhere only those that the evaluation set asks for are known to be.
+    """
+    if data.schema.classes:
+        return []
+    unseen, repeats_input = set(data.schema.symbols), False
+    for example in data.train:
+        given = {*example.input.tokens, *(example.input.pair or ())}
+        unseen -= given.union(example.target)
+        repeats_input |= not given.isdisjoint(example.target)
+    if not repeats_input:
+        unseen &= {token for example in data.eval for token in example.target}
+    if not (count := len(unseen)):
         return []
     return [f"a word is one token, so the output layer never trained on {count} withheld words"]

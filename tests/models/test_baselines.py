@@ -7,7 +7,7 @@ from nested_models import InputError
 from nested_models.models import LSTM, TRANSFORMER, KerasEncoder
 from nested_models.models.baselines.heads import PooledClassifier, SequenceToSequence
 from nested_models.models.baselines.model import Sizes
-from nested_models.tasks import COPY_DETECTION, COPY_REVERSE, NF, SG
+from nested_models.tasks import COPY_DETECTION, COPY_REVERSE, NF, SG, Data, Example, Input
 from nested_models.training.context import Context
 
 SIZES = Sizes(vocabulary=9, length=6, steps=4, classes=2, markers=0)
@@ -99,6 +99,26 @@ def test_caveats_name_unseen_words_and_unmet_examples():
     unseen, unmet = LSTM.replace(epochs=3, epoch_size=50).caveats(NF.data(0).for_training())
     assert "output layer never trained" in unseen
     assert "150 of 200 examples" in unmet
+
+
+def example(source, target, pair=None):
+    return Example(Input(tuple(source), pair and tuple(pair)), tuple(target))
+
+
+@pytest.mark.parametrize(
+    ("train", "evaluation", "test", "withheld"),
+    [
+        (example("ab", "XY"), [], example("ac", "XY"), 0),
+        (example("a", "a", pair="b"), [], example("a", "a", pair="b"), 0),
+        (example("ab", "XY"), [example("ac", "XZ")], example("ab", "XY"), 1),
+        (example("ab", "ba"), [], example("cd", "dc"), 2),
+    ],
+    ids=["new only in inputs", "trained in the pair", "new in a target", "copied"],
+)
+def test_the_output_layer_has_a_caveat_only_for_new_answers(train, evaluation, test, withheld):
+    caveats = TRANSFORMER.caveats(Data.of([train], [test], evaluation).for_training())
+    wanted = [f"{withheld} withheld words"] if withheld else []
+    assert [caveat.partition("never trained on ")[2] for caveat in caveats] == wanted
 
 
 @pytest.mark.slow
