@@ -38,18 +38,27 @@ def compiled(network: keras.Layer, method: Callable[..., Any]) -> Callable[..., 
 
 
 def training_step(network: Any, optimizer: keras.Optimizer) -> Callable[[Batch, float], Tensor]:
-    """A compiled function that updates the network from one batch, and returns the mean loss."""
+    """A compiled function that updates the network from one batch, and returns the mean loss.
+
+    That includes the losses that layers add, such as regularisers.
+    """
 
     def mean_loss(batch: Batch) -> Tensor:
         total, count = network.objective(batch, training=True)
-        return total / ops.maximum(count, 1.0)
+        added = (ops.sum(ops.cast(loss, "float32")) for loss in network.losses)
+        return sum(added, total / ops.maximum(count, 1.0))
 
     def update(gradients: Sequence[Tensor], rate: Tensor) -> None:
         optimizer.learning_rate.assign(rate)
         optimizer.apply(gradients, network.trainable_variables)
 
     step = (_jax_step if _IS_JAX else _tf_step)(network, optimizer, mean_loss, update)
-    return lambda batch, rate: step(batch, np.array(rate, np.float32))
+
+    def run(batch: Batch, rate: float) -> Tensor:
+        with network.running():
+            return step(batch, np.array(rate, np.float32))
+
+    return run
 
 
 def _tf_compiled(function: Callable[..., Any]) -> Any:
@@ -62,8 +71,9 @@ def _tf_step(network: Any, optimizer: Any, mean_loss: Any, update: Any) -> Any:
     def step(batch: Batch, rate: Tensor) -> Tensor:
         with tf.GradientTape() as tape:
             loss = mean_loss(batch)
+            scaled = optimizer.scale_loss(loss)
         weights = [variable.value for variable in network.trainable_variables]
-        gradients = tape.gradient(loss, weights, unconnected_gradients="zero")
+        gradients = tape.gradient(scaled, weights, unconnected_gradients="zero")
         update([tf.convert_to_tensor(gradient) for gradient in gradients], rate)
         return loss
 
@@ -75,14 +85,16 @@ def _jax_step(network: Any, optimizer: Any, mean_loss: Any, update: Any) -> Any:
     variables = [*trainable, *others, *optimizer.variables]
 
     def loss_and_state(weights: list[Tensor], rest: list[Tensor], batch: Batch) -> Any:
-        with keras.StatelessScope(zip(variables, weights + rest, strict=True)) as scope:
+        mapping = zip(variables, weights + rest, strict=True)
+        with keras.StatelessScope(mapping, collect_losses=True) as scope:
             loss = mean_loss(batch)
-        return loss, [scope.get_current_value(variable) for variable in variables]
+        values = [scope.get_current_value(variable) for variable in variables]
+        return optimizer.scale_loss(loss), (loss, values)
 
     def pure_step(values: list[Tensor], batch: Batch, rate: Tensor) -> Any:
         weights, rest = values[: len(trainable)], values[len(trainable) :]
         differentiated = jax.value_and_grad(loss_and_state, has_aux=True)
-        (loss, values), gradients = differentiated(weights, rest, batch)
+        (_, (loss, values)), gradients = differentiated(weights, rest, batch)
         with keras.StatelessScope(zip(variables, values, strict=True)) as scope:
             update(gradients, rate)
         return loss, [scope.get_current_value(variable) for variable in variables]

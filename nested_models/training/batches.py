@@ -1,7 +1,7 @@
 """Examples as arrays of ids, and their order in training.
 
 Id 0 is padding everywhere. Compiled code needs fixed shapes, so a short batch is filled with rows
-of zeros, which every loss ignores.
+of zeros, which every loss ignores. Without `fill` it stays short, and is compiled apart.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -49,13 +49,19 @@ class Examples:
     def __len__(self) -> int:
         return len(next(iter(self.arrays.values())))
 
-    def in_order(self, size: int) -> Iterator[Batch]:
-        """Batches of one shape that hold every example once, in order."""
+    def in_order(self, size: int, fill: bool = True) -> Iterator[Batch]:
+        """Batches that hold every example once, in order."""
         for start in range(0, len(self), size):
-            yield self._batch(np.arange(start, min(start + size, len(self))), size)
+            yield self._batch(np.arange(start, min(start + size, len(self))), size, fill)
 
     def shuffled(
-        self, seed: int, epoch: int, batch_size: int, epoch_size: int | None, buckets: int
+        self,
+        seed: int,
+        epoch: int,
+        batch_size: int,
+        epoch_size: int | None,
+        buckets: int,
+        fill: bool = True,
     ) -> Iterator[tuple[float, Batch]]:
         """One epoch's batches, each with the share of the epoch that is done at its middle.
 
@@ -78,7 +84,7 @@ class Examples:
         if buckets > 1:
             np.random.default_rng([seed, epoch, 1]).shuffle(plan)
         for step, (members, length) in enumerate(plan):
-            yield (step + 0.5) / len(plan), self._batch(members, batch_size, length)
+            yield (step + 0.5) / len(plan), self._batch(members, batch_size, fill, length)
 
     @cached_property
     def _lengths(self) -> np.ndarray:
@@ -89,11 +95,11 @@ class Examples:
             lengths = np.maximum(lengths, used.max(axis=1))
         return lengths
 
-    def _batch(self, rows: np.ndarray, size: int, length: int | None = None) -> Batch:
+    def _batch(self, rows: np.ndarray, size: int, fill: bool, length: int | None = None) -> Batch:
         batch = {}
         for name, array in self.arrays.items():
             part = array[rows, :length] if _is_sequence(array) else array[rows]
-            if len(rows) < size:
+            if fill and len(rows) < size:
                 part = np.concatenate([part, np.zeros_like(part, shape=(size, *part.shape[1:]))])
             batch[name] = part[:size]
         return batch | dict(self.constants)

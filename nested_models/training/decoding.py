@@ -51,7 +51,7 @@ class EncoderDecoder(Network):
         for position in range(steps):
             place = np.array(position, np.int32)
             outputs, state = self.run("decoder.step", previous, place, fixed, state)
-            previous, stops = choose(np.array(outputs))
+            previous, stops = choose(np.asarray(outputs).astype(np.float32))
             chosen[:, position] = previous
             if (stopped := stopped | stops).all():
                 break

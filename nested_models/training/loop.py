@@ -12,10 +12,16 @@ from nested_models.training import backend
 from nested_models.training.batches import Examples, subseed
 from nested_models.training.context import Context, State
 from nested_models.training.devices import release_memory
-from nested_models.training.network import Network, inference_batch_size
+from nested_models.training.network import Network
+from nested_models.training.precision import default_precision
 from nested_models.training.recipe import Recipe
+from nested_models.training.repeatability import require_repeatable
+
+_FLOAT16_LOSS_SCALE = 256.0
+"""Keeps small gradients from rounding to zero."""
 
 
+@default_precision()
 def train(
     network: Network,
     examples: Examples | Callable[[int], Examples],
@@ -31,10 +37,16 @@ def train(
     `examples` may be a function of the epoch. With `evaluation`, the network ends with the weights
     of the epoch whose loss on it was lowest; without, with the last.
     """
+    if network.is_custom:
+        first = examples(0) if callable(examples) else examples
+        require_repeatable(network, next(first.in_order(recipe.batch_size, fill=False)))
     decay = (recipe.weight_decay, recipe.decayed_weights)
     options = (recipe.optimizer, recipe.adam_epsilon, recipe.clip_norm, *decay)
     trainer = network.shared(options, lambda: _Trainer(network, recipe))
     trainer.start(network)
+    weights = set(map(id, network.weights))
+    generators = [variable for variable in network.variables if id(variable) not in weights]
+    unused = _values(generators)
     if checkpoint := context.resume(stage):
         trainer.resume(checkpoint)
     order = subseed(seed, f"{stage} order")
@@ -43,7 +55,12 @@ def train(
         current = examples(epoch) if callable(examples) else examples
         losses = []
         for share, batch in current.shuffled(
-            order, epoch, recipe.batch_size, recipe.epoch_size, recipe.buckets
+            order,
+            epoch,
+            recipe.batch_size,
+            recipe.epoch_size,
+            recipe.buckets,
+            network.fills_batches,
         ):
             done = (epoch + share) / recipe.epochs
             # As a float, since kept tensors fragment the heap by megabytes a step.
@@ -60,6 +77,8 @@ def train(
     if not all(np.isfinite(value).all() for value in kept):
         raise TrainingError(f"{stage}: the weights became NaN or infinite")
     _assign(network.variables, kept)
+    if network.is_custom:
+        _assign(generators, unused)  # They are not stored, and a loaded network must draw alike.
     for epoch, (loss, eval_loss) in enumerate(trainer.losses, start=1):
         context.log(stage, epoch, {"loss": loss} | ({"eval_loss": eval_loss} if evaluation else {}))
     if trainer.best:
@@ -67,18 +86,22 @@ def train(
 
 
 def mean_loss(network: Network, examples: Examples) -> float:
-    """The loss without dropout."""
-    batches = examples.in_order(inference_batch_size(len(examples)))
+    """The loss without dropout, and without the losses that layers add."""
+    batches = network.batches(examples)
     total, count = np.sum([np.array(network.run("objective", b), float) for b in batches], axis=0)
     return float(total / max(count, 1))
 
 
 class _Trainer:
-    """A compiled step, on variables of its own, into which each network to be trained is copied."""
+    """A compiled step, on variables of its own, into which each network to be trained is copied.
+
+    A custom network is trained in place, since a copy of its variables may not be all of it.
+    """
 
     def __init__(self, like: Network, recipe: Recipe) -> None:
         cls, arguments = like.blueprint()
-        self.network = cls.create(0, *arguments)
+        self.network = like if like.is_custom else cls.create(0, *arguments)
+        has_float16 = any(layer.compute_dtype == "float16" for layer in like._flatten_layers())
         weights = self.network.trainable_variables
         optimizer = {"adam": keras.optimizers.Adam, "nadam": keras.optimizers.Nadam}[
             recipe.optimizer
@@ -86,6 +109,7 @@ class _Trainer:
             epsilon=recipe.adam_epsilon,
             weight_decay=recipe.weight_decay or None,
             global_clipnorm=recipe.clip_norm,
+            loss_scale_factor=_FLOAT16_LOSS_SCALE if has_float16 else None,
         )
         if recipe.decayed_weights == "matrices":
             optimizer.exclude_from_weight_decay([w for w in weights if len(w.shape) < 2])

@@ -19,6 +19,7 @@ from nested_models.training.network import Classifier, Network
 class PooledClassifier(Classifier):
     def __init__(self, model: Baseline, sizes: Sizes) -> None:
         super().__init__()
+        self.is_custom = model.is_custom
         self.encoder = model.encoder(sizes)
         self.logits = Dense(model.width, sizes.classes)
 
@@ -29,6 +30,7 @@ class PooledClassifier(Classifier):
 class SequenceToSequence(EncoderDecoder):
     def __init__(self, model: Baseline, sizes: Sizes) -> None:
         super().__init__()
+        self.is_custom = model.is_custom
         self.encoder, self.decoder = model.encoder(sizes), model.decoder(sizes)
 
 

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
-from nested_models.models.base import Model, Predictor, unseen_outputs
-from nested_models.tasks.base import Schema, TrainingData
+from nested_models.models.base import Model, Predictor, is_users, unseen_outputs
+from nested_models.tasks.base import Schema, Task, TrainingData
 from nested_models.training.batches import RESERVED
 from nested_models.training.context import Context
 from nested_models.training.recipe import Recipe
@@ -67,6 +67,15 @@ class Baseline(Model, Recipe):
     @abstractmethod
     def decoder(self, sizes: Sizes) -> Decoder:
         """From a prefix of token ids and the encoder's `Memory` to logits."""
+
+    @property
+    def is_custom(self) -> bool:
+        """Whether the network holds a user's layers."""
+        return is_users(self.encoder, self.decoder)
+
+    def revision_on(self, task: Task) -> int:
+        """A user's encoder or decoder trains as that of a `KerasEncoder` does."""
+        return KerasEncoder.revision * is_users(self.encoder, self.decoder)
 
     def recipe(self, sizes: Sizes) -> Recipe:
         worthwhile = ceil(max(sizes.length, sizes.steps) / _BUCKET_WIDTH)
@@ -142,11 +151,17 @@ class KerasEncoder(WithTransformerDecoder):
     `width`, `layers`, `heads`, `feed_forward` and `dropout` shape those, and not the encoder.
     """
 
+    revision = 1
+
     build: Callable[[int, int], Any]
     """`build(vocabulary_size, length)` gives a Keras model of token ids, [batch, length], in which
     0 pads. That returns [batch, length, width] or [batch, width], of any width."""
     buckets: int = Field(1, ge=1, le=8)
     """They shorten only the decoder's work: the encoder always gets the full length."""
+
+    @property
+    def is_custom(self) -> bool:
+        return True
 
     def encoder(self, sizes: Sizes) -> keras.Model:
         from nested_models.models.baselines.adapter import Adapter

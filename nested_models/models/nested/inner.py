@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from nested_models.models.base import require_targets_in_input
+from nested_models.models.base import is_users, require_targets_in_input
 from nested_models.settings import Settings
 from nested_models.tasks.base import Input, Schema, TrainingData
 from nested_models.training.context import Context
@@ -47,6 +47,11 @@ class TrainedInner(ABC):
 
 class Inner(Settings):
     """The part of a nested model that each trial trains anew."""
+
+    @property
+    def is_custom(self) -> bool:
+        """Whether a user's code makes it."""
+        return is_users(self.fit)
 
     def check(self, schema: Schema) -> None:
         """Raise `InputError` if this part cannot serve such a task."""
@@ -87,6 +92,10 @@ class NeuralInner(Inner, Recipe):
     @abstractmethod
     def build(self, sizes: InnerSizes) -> tuple[keras.Model, Decoder]:
         """An encoder of (vectors, present), and a decoder whose vectors have two flags appended."""
+
+    @property
+    def is_custom(self) -> bool:
+        return is_users(self.fit, self.build)
 
     def recipe(self, data: TrainingData) -> Recipe:
         """Outside the role-filler tasks, a trial takes as many steps as it does inside them."""

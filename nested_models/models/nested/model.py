@@ -5,9 +5,9 @@ from pathlib import Path
 from nested_models.errors import InputError
 from nested_models.models.base import Model, Predictor
 from nested_models.models.nested.inner import Inner
-from nested_models.models.nested.outer import Outer
+from nested_models.models.nested.outer import CUSTOM_REVISION, Outer
 from nested_models.models.nested.words import corpora_for
-from nested_models.tasks.base import Schema, TrainingData
+from nested_models.tasks.base import Schema, Task, TrainingData
 from nested_models.training.context import Context
 
 
@@ -26,6 +26,9 @@ class Nested(Model):
     @property
     def summary(self) -> str:
         return f"A frozen {type(self.outer).__name__} around {type(self.inner).__name__}."
+
+    def revision_on(self, task: Task) -> int:
+        return CUSTOM_REVISION if self.outer.is_custom or self.inner.is_custom else 0
 
     def check(self, schema: Schema) -> None:
         if schema.kind != "sequence" or schema.max_pair_length:

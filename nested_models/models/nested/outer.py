@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field
 
+from nested_models.models.base import is_users
 from nested_models.settings import InputFile
 from nested_models.training.recipe import Recipe
 
@@ -14,6 +15,10 @@ if TYPE_CHECKING:
     import keras
 
     from nested_models.layers.decoder import Decoder
+
+
+CUSTOM_REVISION = 1
+"""Of how a user's inner or outer part is trained. Built-in parts do not count it."""
 
 
 class Outer(Recipe):
@@ -37,6 +42,11 @@ class Outer(Recipe):
     @abstractmethod
     def build(self, letters: int, longest: int) -> tuple[keras.Model, Decoder]:
         """An encoder from letter ids to flat word vectors, and a decoder that starts from them."""
+
+    @property
+    def is_custom(self) -> bool:
+        """Whether a user's code makes it."""
+        return is_users(self.build)
 
 
 class OuterLSTM(Outer):

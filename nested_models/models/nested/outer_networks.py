@@ -20,6 +20,8 @@ from nested_models.layers.transformer import BlockShape, Memory, Transformer
 from nested_models.models.nested.outer import Outer, OuterLSTM, OuterTransformer
 from nested_models.training.batches import PAD
 from nested_models.training.decoding import EncoderDecoder
+from nested_models.training.layer_errors import explained
+from nested_models.training.precision import precision_of
 
 
 class OuterNetwork(EncoderDecoder):
@@ -27,7 +29,9 @@ class OuterNetwork(EncoderDecoder):
 
     def __init__(self, settings: Outer, letters: int, longest: int) -> None:
         super().__init__()
-        self.encoder, self.decoder = settings.build(letters, longest)
+        self.is_custom = settings.is_custom
+        with precision_of(settings.build), explained(self.is_custom):
+            self.encoder, self.decoder = settings.build(letters, longest)
         self.label_smoothing = settings.label_smoothing
 
 

@@ -18,6 +18,7 @@ from nested_models.models.nested.words import corpora_for
 from nested_models.tasks.base import Answer, Input, Schema, TrainingData
 from nested_models.training.batches import subseed
 from nested_models.training.context import Context
+from nested_models.training.seeding import seeded
 
 _CHUNK = 2_048
 """Sentences at a time, so that their word vectors take little memory."""
@@ -38,14 +39,16 @@ class NestedPredictor(Predictor):
         folder = pretrained(model.outer, corpora_for(model.outer, data.schema), context)
         self = cls(model, folder, data.schema)
         self._context = context
-        self.inner = model.inner.fit(data, self.vectors, seed, context)
+        with seeded(subseed(seed, "inner")):
+            self.inner = model.inner.fit(data, self.vectors, seed, context)
         context.facts["outer_checksum"] = self.outer_checksum()
         return self
 
     @classmethod
     def load(cls, model: Nested, folder: Path, schema: Schema) -> Self:
         self = cls(model, folder / "outer", schema)
-        self.inner = model.inner.load(folder, schema, self.vectors)
+        with seeded(0):
+            self.inner = model.inner.load(folder, schema, self.vectors)
         return self
 
     def save(self, folder: Path) -> None:

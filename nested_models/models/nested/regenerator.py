@@ -27,8 +27,10 @@ from nested_models.training.batches import (
 )
 from nested_models.training.context import Context
 from nested_models.training.decoding import EncoderDecoder
+from nested_models.training.layer_errors import explained
 from nested_models.training.loop import train
-from nested_models.training.network import inference_batch_size, masked_sum
+from nested_models.training.network import masked_sum
+from nested_models.training.precision import precision_of
 from nested_models.training.vocabulary import Vocabulary
 
 FLAGS = 2
@@ -40,7 +42,9 @@ class InnerNetwork(EncoderDecoder):
 
     def __init__(self, settings: NeuralInner, sizes: InnerSizes) -> None:
         super().__init__()
-        self.encoder, self.decoder = settings.build(sizes)
+        self.is_custom = settings.is_custom
+        with precision_of(settings.build), explained(self.is_custom):
+            self.encoder, self.decoder = settings.build(sizes)
 
     def encode(self, batch: Batch, training: bool = False) -> Any:
         words = lookup(batch["vectors"][:, :-FLAGS], batch["source"])
@@ -51,7 +55,7 @@ class InnerNetwork(EncoderDecoder):
         return self.decoder(prefix, self.encode(batch, training), training=training)
 
     def objective(self, batch: Batch, training: bool = False) -> tuple[Tensor, Tensor]:
-        outputs = self(batch, training=training)
+        outputs = ops.cast(self(batch, training=training), "float32")
         wanted = dense(lookup(batch["vectors"], batch["target"]))
         error = ops.square(outputs[..., :-FLAGS] - wanted[..., :-FLAGS])
         flags = ops.binary_crossentropy(wanted[..., -FLAGS:], outputs[..., -FLAGS:], True)
@@ -104,7 +108,7 @@ class Regenerator(TrainedInner):
         words, table = self._table([given.tokens for given in inputs])
         source = padded([words.ids(given.tokens) for given in inputs], self.sizes.inputs)
         answers = []
-        for batch in Examples({"source": source}).in_order(inference_batch_size(len(inputs))):
+        for batch in self.network.batches(Examples({"source": source})):
             ids = batch["source"]
             memory = self.network.run("encoder", table[ids, :-FLAGS], ids != PAD)
             first = table[np.full(len(ids), START)]

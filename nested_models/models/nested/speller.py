@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from nested_models.errors import InputError, TrainingError
-from nested_models.models.nested.outer import Outer
+from nested_models.models.nested.outer import CUSTOM_REVISION, Outer
 from nested_models.models.nested.outer_networks import OuterNetwork
 from nested_models.models.nested.words import Corpora
 from nested_models.settings import digest
@@ -45,9 +45,10 @@ class Speller:
             if len(word) > self.longest:
                 raise InputError(f"{word!r}: this model spells at most {self.longest} letters")
         source = padded([self.letters.ids(word) for word in words], self.longest)
-        return self.network.map(
+        vectors = self.network.map(
             lambda batch: self.network.run("encode", batch), Examples({"source": source})
         )
+        return vectors.astype(np.float32, copy=False)
 
     def decode(self, vectors: np.ndarray) -> list[str]:
         """The word that each vector spells, by greedy free-running decoding."""
@@ -69,7 +70,8 @@ class Speller:
 
 def pretrained(settings: Outer, corpora: Corpora, context: Context) -> Path:
     """The folder of the outer model for these words, which is trained if the context lacks it."""
-    key = digest(settings, *("\n".join(words) for words in corpora), backend_name())
+    revision = [CUSTOM_REVISION] if settings.is_custom else []
+    key = digest(settings, *("\n".join(words) for words in corpora), backend_name(), *revision)
     folder = context.pretrained(key, lambda draft: _pretrain(settings, corpora, context, draft))
     about = json.loads((folder / _ABOUT).read_text(encoding="utf-8"))
     if about["accuracy"] < settings.min_accuracy:
