@@ -39,3 +39,19 @@ def cli(capsys):
         return ended.value.code, *capsys.readouterr()
 
     return call
+
+
+@pytest.fixture
+def uncompiled():
+    """Networks run op by op, which is quicker where each runs only once or twice."""
+    if backend_name() == "jax":
+        import jax
+
+        with jax.disable_jit():
+            yield
+        return
+    import tensorflow as tf
+
+    tf.config.run_functions_eagerly(True)
+    yield
+    tf.config.run_functions_eagerly(False)

@@ -8,9 +8,7 @@ from pathlib import Path
 import pytest
 
 from nested_models import load
-from nested_models.inspection.networks import run_eagerly
 from nested_models.tasks import Input
-from nested_models.training.network import Network
 from tests.fixtures import own_parts
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -38,8 +36,7 @@ def test_each_store_has_the_trials_that_its_experiments_name():
 
 
 @pytest.mark.parametrize(("store", "trial_id"), each("/trials/*"))
-def test_a_trial_loads_and_gives_its_stored_answers(store, trial_id, copies, monkeypatch):
-    monkeypatch.setattr(Network, "run", run_eagerly)
+def test_a_trial_loads_and_gives_its_stored_answers(store, trial_id, copies, uncompiled):
     trial = load(trial_id, copies / store)
     lines = (trial.folder / "predictions.jsonl").read_text(encoding="utf-8").splitlines()
     stored = list(map(json.loads, lines))
@@ -69,8 +66,7 @@ def test_a_saved_experiment_is_reported_with_its_stored_scores(store, name, copi
 
 
 @pytest.mark.parametrize("case", own_parts.CASES)
-def test_a_model_with_a_users_layers_loads_and_gives_its_stored_answers(case, monkeypatch):
-    monkeypatch.setattr(Network, "run", run_eagerly)
+def test_a_model_with_a_users_layers_loads_and_gives_its_stored_answers(case, uncompiled):
     folder, data = FIXTURES / "own_parts_0.1.0" / case, own_parts.data_of(case)
     predictor = own_parts.CASES[case][0].load(folder, data.schema)
     assert own_parts.answers(predictor, data) == json.loads((folder / "answers.json").read_bytes())
