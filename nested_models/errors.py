@@ -45,3 +45,11 @@ def one_line(error: BaseException) -> str:
 def counted(number: int, noun: str) -> str:
     """As `1 trial` or `1,200 trials`."""
     return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def listed(items: Iterable[str], most: int = 8) -> str:
+    """As `a, b and c`, each once."""
+    names = list(dict.fromkeys(items))
+    if len(names) > most:
+        names[most - 1 :] = [f"{len(names) - most + 1:,} more"]
+    return " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))

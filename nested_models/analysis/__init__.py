@@ -4,6 +4,7 @@ An experiment lists the figures that it wants; `analysis.report.write_report` dr
 this package is quick: it loads neither matplotlib nor pandas.
 """
 
-from nested_models.analysis.figures import Bars, Curves, PaperTable, Scorecard
+from nested_models.analysis.figures import Bars, Curves, Scorecard
+from nested_models.analysis.papers import PaperTable
 
 __all__ = ["Bars", "Curves", "PaperTable", "Scorecard"]

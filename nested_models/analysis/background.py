@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 
+from nested_models.analysis import papers
 from nested_models.analysis.cells import Background, setting_label
 from nested_models.analysis.finished import Finished
 from nested_models.analysis.frame import SHORT_NAMES, setting_text
@@ -30,6 +31,7 @@ def backgrounds(results: Sequence[Finished]) -> dict[Address, Background]:
             model_title=trial.model.title,
             task_title=trial.task.title,
             chance=record.chance,
+            headline=papers.headline(trial.task.name),
             outer=None if outer is None else str(outer),
             model_changes=_changes("model", trial.model, MODELS.get(trial.model.name)),
             task_changes=_changes("task", trial.task, TASKS.get(trial.task.name)),

@@ -8,6 +8,7 @@ from nested_models.analysis.cells import Cell, Variant, setting_label
 from nested_models.analysis.figures import Interval
 from nested_models.analysis.grid import Grid
 from nested_models.analysis.sample import Sample
+from nested_models.errors import listed
 
 DASH = "A dash stands for a cell with no score"
 FEWER_SEEDS = "[n] counts the seeds of a score that has fewer than the others"
@@ -39,14 +40,6 @@ def chance(cells: Iterable[Cell], metrics: Iterable[str]) -> str:
         if all(cell.chance("f1") == 0.5 for cell in cells if cell.headline == "f1"):
             text += "; a constant answer then has F1 0.33"
     return text
-
-
-def listed(items: Iterable[str], most: int = 8) -> str:
-    """As `a, b and c`, each once."""
-    names = list(dict.fromkeys(items))
-    if len(names) > most:
-        names[most - 1 :] = [f"{len(names) - most + 1:,} more"]
-    return " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
 
 
 def _sentence(text: str) -> str:

@@ -20,10 +20,12 @@ class Background(NamedTuple):
     model_title: str = ""
     task_title: str = ""
     chance: float | None = None
+    headline: str | None = None
+    """The metric by which the task is usually scored, where its scores may not show that."""
     outer: str | None = None
     """The checksum of a nested model's outer part."""
     model_changes: tuple[str, ...] = ()
-    """The settings that differ from the paper's, as `epochs=400`."""
+    """The settings that differ from the preset's, as `epochs=400`."""
     task_changes: tuple[str, ...] = ()
     caveats: Sequence[str] = ()
     """Warnings about the data, and what the model says that a reader should know."""
@@ -93,7 +95,7 @@ class Cell:
 
     @cached_property
     def headline(self) -> str:
-        return metrics.headline(self.task.name, self.metrics())
+        return metrics.headline(self.metrics(), self.backgrounds[0].headline)
 
     def get(self, key: str) -> str | None:
         """The value of a setting of the model or the task, if `results.csv` holds it."""

@@ -13,21 +13,21 @@ _VALUES_FOR_A_CURVE = 3
 
 
 def choose(grid: Grid) -> list[Plot]:
-    """Word-level plots for role-filler tasks, headline scores for the rest, and a task's own."""
-    role_filler = [cell for cell in grid.cells if cell.headline == "word_accuracy"]
+    """Word-level plots where words are scored, headline scores for the rest, and a task's own."""
+    word_level = [cell for cell in grid.cells if cell.headline == "word_accuracy"]
     others = [cell for cell in grid.cells if cell.headline != "word_accuracy"]
     withheld = [cell for cell in grid.cells if cell.sample("test", "withheld_word_accuracy")]
     present = dict.fromkeys(metric for cell in grid.cells for metric in cell.metrics())
     custom = tuple(filter(metrics.is_custom, present))[:_MAX_CUSTOM]
     with_custom = [cell for cell in grid.cells if any(cell.sample("test", m) for m in custom)]
     groups = [
-        ("accuracy", role_filler, ("letter_accuracy", "word_accuracy")),
+        ("accuracy", word_level, ("letter_accuracy", "word_accuracy")),
         ("withheld_words", withheld, ("withheld_word_accuracy",)),
         ("scores", others, ()),
         ("custom_metrics", with_custom, custom),
     ]
     plots = [_plot(name, cells, shown) for name, cells, shown in groups if cells]
-    if role_filler and others and len(grid.models) > 1:
+    if word_level and others and len(grid.models) > 1:
         plots.append(Scorecard())
     return plots
 

@@ -73,14 +73,3 @@ class Scorecard(Plot):
     metric: Literal["accuracy", "unseen_accuracy"] = "accuracy"
     """Of a class or a whole sequence, since that is what the chance level measures."""
     split: Split = "test"
-
-
-class PaperTable(Settings):
-    """A table of Gröndahl and Asokan (2022), with the published value beside ours."""
-
-    number: Literal[2, 4, 5]
-
-    @property
-    def name(self) -> str:
-        """The stem of its LaTeX file."""
-        return f"table_{self.number}"

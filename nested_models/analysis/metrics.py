@@ -3,10 +3,6 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from nested_models.tasks import ROLE_FILLER_TASKS
-
-ROLE_FILLER_NAMES = tuple(task.name for task in ROLE_FILLER_TASKS)
-
 _TITLES = {
     "accuracy": "accuracy",
     "precision": "precision",
@@ -37,12 +33,10 @@ def axis_title(split: str, metrics: Iterable[str]) -> str:
     return words[:1].upper() + words[1:]
 
 
-def headline(task: str, metrics: Sequence[str]) -> str:
-    """F1 for classes, word accuracy for roles and fillers, else accuracy or the task's first."""
-    has_roles = task in ROLE_FILLER_NAMES or any(
-        metric in metrics for metric in ("withheld_word_accuracy", "word_accuracy_role_1")
-    )
-    preferred = ("f1", *(["word_accuracy"] if has_roles else []), "accuracy")
+def headline(metrics: Sequence[str], usual: str | None = None) -> str:
+    """F1 for classes, the task's `usual` one, word accuracy for roles, else accuracy or any."""
+    has_roles = "withheld_word_accuracy" in metrics or "word_accuracy_role_1" in metrics
+    preferred = ("f1", usual or ("word_accuracy" if has_roles else "accuracy"), "accuracy")
     return next((m for m in preferred if m in metrics), metrics[0] if metrics else "accuracy")
 
 

@@ -8,12 +8,12 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from nested_models.analysis.captions import listed
 from nested_models.analysis.cells import Cell
 from nested_models.analysis.frame import setting_text
 from nested_models.analysis.grid import Grid
 from nested_models.analysis.plots import Picture
 from nested_models.analysis.tables import Table
+from nested_models.errors import listed
 from nested_models.runs.experiment import Experiment
 from nested_models.runs.record import Mistake
 from nested_models.runs.result import Result

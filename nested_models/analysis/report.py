@@ -6,12 +6,13 @@ from itertools import count
 from pathlib import Path
 
 from nested_models.analysis import background, defaults, frame, plots, tables
-from nested_models.analysis.figures import NothingToShowError, PaperTable, Plot
+from nested_models.analysis.figures import NothingToShowError, Plot
 from nested_models.analysis.folder import publish
 from nested_models.analysis.grid import Grid
 from nested_models.analysis.latex import to_latex
 from nested_models.analysis.page import to_html
-from nested_models.analysis.paper_tables import paper_tables
+from nested_models.analysis.papers import PaperTable
+from nested_models.analysis.papers.tables import paper_tables
 from nested_models.analysis.tables import Table
 from nested_models.errors import InputError
 from nested_models.runs.experiment import Experiment

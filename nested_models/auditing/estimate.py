@@ -13,8 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nested_models.analysis.captions import listed
-from nested_models.errors import InputError, counted
+from nested_models.errors import InputError, counted, listed
 from nested_models.runs.job import Job, Outcome, take_up
 from nested_models.runs.store import Store
 from nested_models.runs.store_context import StoreContext

@@ -2,7 +2,6 @@
 
 from collections import Counter
 
-from nested_models.analysis.captions import listed
 from nested_models.analysis.tables import Table
 from nested_models.auditing.battery.questions import SHARES
 from nested_models.auditing.cells import SLIPS
@@ -14,6 +13,7 @@ from nested_models.auditing.verdicts import (
     Findings,
     TaskFindings,
 )
+from nested_models.errors import listed
 
 QUESTIONS = {
     "fit": f"Training examples. It holds from an accuracy of {BAR}",

@@ -6,9 +6,9 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
-from nested_models.analysis.captions import listed
 from nested_models.auditing.battery import BATTERY, BatteryTask
 from nested_models.auditing.checks import Check
+from nested_models.errors import listed
 
 DOES_NOT_BIND, INCONCLUSIVE = "does not bind", "inconclusive"
 AT_TRAINED_LENGTHS, BINDS = "binds at trained lengths", "binds"

@@ -3,7 +3,7 @@ import pytest
 from nested_models.analysis import PaperTable
 from nested_models.analysis.figures import NothingToShowError
 from nested_models.analysis.latex import escape, to_latex
-from nested_models.analysis.paper_tables import paper_tables
+from nested_models.analysis.papers.tables import paper_tables
 from nested_models.analysis.tables import Table, differences, summary
 from nested_models.models import BERT, ROBERTA
 from nested_models.tasks import COPY_DETECTION, COPY_REVERSE, NF, SG, VOCABULARY_TASKS

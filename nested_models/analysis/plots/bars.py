@@ -15,6 +15,7 @@ from nested_models.analysis.grid import Grid
 from nested_models.analysis.plots import canvas, text
 from nested_models.analysis.plots.canvas import CHANCE, GREY, INK, TEXT, Legend, Look, Picture
 from nested_models.analysis.sample import Sample
+from nested_models.errors import listed
 
 _MAX_TASKS = 16
 _MAX_BARS = 120
@@ -39,7 +40,7 @@ class _Bar(NamedTuple):
 def draw_bars(plot: Bars, grid: Grid) -> Picture:
     panels = [bars for metric in plot.metrics or ("",) if (bars := _bars(plot, grid, metric))]
     if not panels:
-        wanted = captions.listed(plot.metrics) or "a score"
+        wanted = listed(plot.metrics) or "a score"
         raise NothingToShowError(f"no finished trial has {wanted} on the {plot.split} set")
     bars = [bar for panel in panels for bar in panel]
     cells = list(dict.fromkeys(bar.cell for bar in bars))

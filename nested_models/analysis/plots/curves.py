@@ -17,6 +17,7 @@ from nested_models.analysis.plots import canvas, points, text
 from nested_models.analysis.plots.canvas import CHANCE, GREY, TEXT, Legend, Look, Picture
 from nested_models.analysis.plots.points import Panel, Point
 from nested_models.analysis.plots.ruler import Ruler
+from nested_models.errors import listed
 
 _MAX_PANELS = 24
 _MAX_COLUMNS = 4
@@ -157,11 +158,11 @@ def _remarks(found: Sequence[Point], along: Sequence[str], candidates: Sequence[
     cells = dict.fromkeys(point.cell for point in found)
     remarks = []
     if len(along) > 1:
-        remarks.append(f"The settings {captions.listed(map(key_label, along))} change together")
+        remarks.append(f"The settings {listed(map(key_label, along))} change together")
     drawn = {title for cell in cells for title in (cell.model.title, cell.task.title)}
     titles = [title for cell in candidates for title in (cell.model.title, cell.task.title)]
     if absent := [title for title in titles if title not in drawn]:
-        remarks.append(f"Nothing to draw for {captions.listed(absent)}")
+        remarks.append(f"Nothing to draw for {listed(absent)}")
     if guessed := [point.metric for point in found if point.chance is not None]:
         remarks.append(captions.chance(cells, guessed))
     return remarks + papers.caveats(point.cell for point in found if point.published)

@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from itertools import product
 
-from nested_models.analysis import metrics, papers
+from nested_models.analysis import metrics
 from nested_models.analysis.captions import DASH, FEWER_SEEDS, caption
 from nested_models.analysis.cells import Cell, Variant
-from nested_models.analysis.figures import NothingToShowError, PaperTable
+from nested_models.analysis.figures import NothingToShowError
 from nested_models.analysis.grid import Grid
+from nested_models.analysis.papers.figures import PaperTable
+from nested_models.analysis.papers.published_values import caveats, lookup
 from nested_models.analysis.tables import MAX_ROWS, Table
 
 _MIX, _SHARED = "task.mix", "task.shared"
@@ -47,8 +49,8 @@ def paper_tables(figure: PaperTable, grid: Grid) -> list[Table]:
     return tables
 
 
-class _Sheet:
-    """The scores of some cells, by their place in a table, and the notes that go with them."""
+class _TableCells:
+    """The scores of some cells, by their position in a table, and the notes that go with them."""
 
     def __init__(self, grid: Grid, cells: Sequence[Cell], narrow: bool = False) -> None:
         self.narrow = narrow
@@ -68,12 +70,12 @@ class _Sheet:
         if len(counts) > 1:
             more.append(FEWER_SEEDS)
         samples = [cell.sample("test", cell.headline) for cell in cells]
-        self.notes = caption(grid, cells, samples, more=[*more, *papers.caveats(cells)])
+        self.notes = caption(grid, cells, samples, more=[*more, *caveats(cells)])
 
     def entry(self, model: Variant, task: Variant, mix: str, split: str, metric: str) -> str:
         cell = self.cells.get((model, task, mix))
         ours = cell.sample(split, metric).text(2, self.seeds) if cell else "–"
-        theirs = papers.lookup(model.name, task.name, split, metric, task.get(_SHARED), mix)
+        theirs = lookup(model.name, task.name, split, metric, task.get(_SHARED), mix)
         gap = "\n" if self.seeds > 1 and self.narrow else " "
         return f"{ours}{gap}({theirs.value:.2f})" if theirs else ours
 
@@ -87,31 +89,31 @@ class _Sheet:
 
 
 def _by_mix(grid: Grid, cells: Sequence[Cell]) -> Table:
-    sheet = _Sheet(grid, cells, narrow=True)
-    columns = list(product(sheet.mixes, sheet.models))
+    table = _TableCells(grid, cells, narrow=True)
+    columns = list(product(table.mixes, table.models))
     rows = [
         [task.without(_SHARED).label if split == _SPLITS[0] else "", split.upper()]
-        + [sheet.entry(model, task, mix, split, _METRICS[task.name][-1]) for mix, model in columns]
-        for task, split in product(sheet.tasks, _SPLITS)
+        + [table.entry(model, task, mix, split, _METRICS[task.name][-1]) for mix, model in columns]
+        for task, split in product(table.tasks, _SPLITS)
     ]
     header = ["Task", "Data", *(f"MIX={mix}\n{model.label}" for mix, model in columns)]
     title = "F1 for classification, accuracy for copying/reversal (the paper's Table 2)"
-    return Table("table_2", title, header, rows, sheet.notes)
+    return Table("table_2", title, header, rows, table.notes)
 
 
 def _by_vocabulary(grid: Grid, cells: Sequence[Cell], number: str) -> Table:
-    sheet = _Sheet(grid, cells)
+    table = _TableCells(grid, cells)
     columns = list(product(_METRICS[cells[0].task.name], _SPLITS))
     rows = []
     above: list[str] = []
-    for task, mix, model in product(sheet.tasks, sheet.mixes, sheet.models):
-        own = sheet.own_symbols(task)
+    for task, mix, model in product(table.tasks, table.mixes, table.models):
+        own = table.own_symbols(task)
         labels = [task.without(_SHARED).label, f"{own}/{own}/{task.get(_SHARED)}", mix]
         new = [label if labels[: i + 1] != above[: i + 1] else "" for i, label in enumerate(labels)]
-        entries = [sheet.entry(model, task, mix, split, metric) for metric, split in columns]
+        entries = [table.entry(model, task, mix, split, metric) for metric, split in columns]
         rows.append([*new, model.label, *entries])
         above = labels
     header = ["Task", "V1/V2/VS", "MIX", "Model"]
     header += (f"{metrics.title(metric).title()}\n{split.upper()}" for metric, split in columns)
     title = f"Scores by the size of the shared vocabulary and by MIX (the paper's Table {number})"
-    return Table(f"table_{number}", title, header, rows, sheet.notes, label_columns=4)
+    return Table(f"table_{number}", title, header, rows, table.notes, label_columns=4)
