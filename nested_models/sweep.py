@@ -21,6 +21,7 @@ from nested_models.runs.runner import Failure, Observer, check, run_trials
 from nested_models.runs.saved import SavedExperiment
 from nested_models.runs.store import Store
 from nested_models.runs.trial import Trial
+from nested_models.runs.workers import Workers, default_workers
 from nested_models.settings.sources import importing
 from nested_models.training.devices import require_backend
 
@@ -140,8 +141,6 @@ def this_script() -> str:
 def _local_workers(
     workers: int | None, threads: int, timeout: float | None, pending: Sequence[Trial]
 ) -> Executor:
-    from nested_models.runs.workers import Workers, default_workers
-
     count = min(workers or default_workers(threads), len(pending))
     return Workers(count, threads, pending[0].backend, timeout)
 

@@ -8,8 +8,8 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from nested_models.auditing import facets as naming
-from nested_models.auditing.battery.questions import APART, BatteryData, Item
 from nested_models.auditing.cells import Cell
+from nested_models.auditing.questions import APART, BatteryData, Item
 from nested_models.auditing.shrinking import Failure, shrink, size
 from nested_models.tasks.examples import Answer, Input, Predict, as_text
 

@@ -11,8 +11,8 @@ from pydantic import BaseModel, Field, ValidationError
 
 from nested_models.auditing import battery
 from nested_models.auditing.battery import BatteryTask
-from nested_models.auditing.battery.questions import BatteryData
 from nested_models.auditing.checks import judge
+from nested_models.auditing.questions import BatteryData
 from nested_models.auditing.running import Audit, publish, report_name
 from nested_models.auditing.verdicts import conclude
 from nested_models.errors import InputError

@@ -13,6 +13,8 @@ from nested_models.analysis import Scorecard
 from nested_models.auditing import battery
 from nested_models.auditing.battery import BatteryTask
 from nested_models.auditing.checks import Check
+from nested_models.auditing.estimate import Estimate, estimate
+from nested_models.auditing.verdicts import Findings, conclude
 from nested_models.errors import InputError
 from nested_models.models.base import Model
 from nested_models.runs.experiment import Experiment, check_sweep, variants
@@ -22,8 +24,6 @@ from nested_models.tasks.base import Schema
 
 if TYPE_CHECKING:
     from nested_models.analysis.tables import Table
-    from nested_models.auditing.estimate import Estimate
-    from nested_models.auditing.verdicts import Findings
 
 SEEDS = 3
 
@@ -73,8 +73,6 @@ def audit(
     take; `estimate_only` ends there. The other arguments are those of `run`.
     """
     from nested_models.analysis.page import machine, settings_of
-    from nested_models.auditing.estimate import estimate
-    from nested_models.auditing.verdicts import conclude
 
     sweep.check_start("audit", workers, timeout=timeout)
     if not isinstance(model, Model):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from nested_models.auditing.battery.questions import Domain
+from nested_models.auditing.questions import Domain
 from nested_models.tasks.examples import Answer, Input, Predict
 
 Failure = tuple[Input, Answer]

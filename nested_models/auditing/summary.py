@@ -3,9 +3,9 @@
 from collections import Counter
 
 from nested_models.analysis.tables import Table
-from nested_models.auditing.battery.questions import SHARES
 from nested_models.auditing.cells import SLIPS
 from nested_models.auditing.checks import BAR
+from nested_models.auditing.questions import SHARES
 from nested_models.auditing.verdicts import (
     MIXED,
     REFUSED,

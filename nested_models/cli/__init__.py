@@ -7,22 +7,20 @@ from argparse import ArgumentParser
 from collections.abc import Sequence
 from typing import NoReturn
 
+from nested_models.cli.parser import program_parser, script_parser
+from nested_models.cli.terminal import complain
 from nested_models.errors import InputError, StoreError, TrainingError
 from nested_models.runs.experiment import Experiment
+from nested_models.settings.sources import importing
 
 
 def command_line(arguments: Sequence[str] | None = None) -> NoReturn:
     """The `nested-models` program."""
-    from nested_models.cli.parser import program_parser
-
     exit_after(program_parser(), arguments)
 
 
 def main(experiment: Experiment, arguments: Sequence[str] | None = None) -> NoReturn:
     """Run an experiment as a script, with the flags and exit status of `nested-models run`."""
-    from nested_models.cli.parser import script_parser
-    from nested_models.settings.sources import importing
-
     if importing.get():
         raise InputError('call main() under `if __name__ == "__main__":`')
     exit_after(script_parser(experiment), arguments)
@@ -30,8 +28,6 @@ def main(experiment: Experiment, arguments: Sequence[str] | None = None) -> NoRe
 
 def exit_after(parser: ArgumentParser, arguments: Sequence[str] | None) -> NoReturn:
     """Call the parsed `handler`. Exit with 1 if a trial or a write failed, and 2 for bad input."""
-    from nested_models.cli.terminal import complain
-
     # Slurm ends a job with SIGTERM, and a shell starts a background job deaf to SIGINT.
     stops = (signal.SIGINT, signal.SIGTERM)
     before = {stop: signal.signal(stop, signal.default_int_handler) for stop in stops}

@@ -5,6 +5,7 @@ from argparse import Namespace
 
 from nested_models.auditing import SEEDS, Audit, audit
 from nested_models.auditing.battery import BATTERY
+from nested_models.auditing.exchange import export, judge_predictions
 from nested_models.cli import catalogue, terminal
 from nested_models.cli.progress import ProgressDisplay
 from nested_models.cli.request import repeating, sweep_of
@@ -24,8 +25,6 @@ def audit_command(options: Namespace) -> int:
             t.name for t in catalogue.pick("task of the audit", options.tasks, BATTERY.values())
         ]
     if options.export:
-        from nested_models.auditing.exchange import export
-
         _refuse(options, "--export", "estimate_only", "workers", "timeout")
         for line in export(options.export, options.seeds, settings, tasks, options.examples):
             terminal.say(line)
@@ -58,8 +57,6 @@ def audit_command(options: Namespace) -> int:
 
 
 def _predictions(options: Namespace) -> int:
-    from nested_models.auditing.exchange import judge_predictions
-
     options.seeds = None if options.seeds == range(SEEDS) else options.seeds
     others = ("tasks", "examples", "seeds", "set", "estimate_only", "workers", "timeout")
     _refuse(options, "--predictions, which judges a whole export", *others)

@@ -6,6 +6,8 @@ from datetime import timedelta
 from time import monotonic
 from typing import Any
 
+from rich import progress as rich_progress
+
 from nested_models.cli import terminal
 from nested_models.runs.record import Record
 from nested_models.runs.runner import Failure, Observer
@@ -31,13 +33,11 @@ class ProgressDisplay(Observer):
         self._names = distinct_names(pending)
         self._total, self._started = len(pending), monotonic()
         if pending and sys.stdout.isatty():
-            from rich import progress
-
-            self._bars = progress.Progress(
-                progress.TextColumn("{task.description}", markup=False),
-                progress.BarColumn(),
-                progress.TaskProgressColumn(),
-                progress.TimeRemainingColumn(),
+            self._bars = rich_progress.Progress(
+                rich_progress.TextColumn("{task.description}", markup=False),
+                rich_progress.BarColumn(),
+                rich_progress.TaskProgressColumn(),
+                rich_progress.TimeRemainingColumn(),
                 speed_estimate_period=3_600,
                 transient=True,
             )

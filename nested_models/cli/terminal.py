@@ -8,6 +8,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, TextIO
 
+from rich import box
+from rich.console import Console
+from rich.table import Column, Table
+
 if TYPE_CHECKING:
     from nested_models.analysis.report import Report
 
@@ -35,10 +39,6 @@ def plain(text: str, stream: TextIO) -> str:
 
 
 def show_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    from rich import box
-    from rich.console import Console
-    from rich.table import Column, Table
-
     def cell(text: str) -> str:
         return "\n".join(plain(line, sys.stdout) for line in text.split("\n"))
 

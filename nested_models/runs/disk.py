@@ -11,6 +11,9 @@ from pathlib import Path
 
 from nested_models.errors import StoreError
 
+if sys.platform != "win32":
+    import resource
+
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _FORBIDDEN = (errno.EROFS, errno.EACCES, errno.EPERM)
 _LEAST_FREE_BYTES = 65_536
@@ -70,7 +73,5 @@ def _in_line(first: Path, second: Path) -> bool:
 def _size_limit() -> float:
     if sys.platform == "win32":
         return inf
-    import resource
-
     limit = resource.getrlimit(resource.RLIMIT_FSIZE)[0]
     return inf if limit == resource.RLIM_INFINITY else limit

@@ -6,9 +6,14 @@ from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
+import psutil
+
 from nested_models.models.base import Model
 from nested_models.settings.description import has_users_code
 from nested_models.training.devices import visible_gpus
+
+if sys.platform != "win32":
+    import resource
 
 
 def device_of(model: Model) -> str:
@@ -28,11 +33,7 @@ def _has_accelerator() -> bool:
 def peak_memory_mb() -> int:
     """The most memory that this process has held."""
     if sys.platform == "win32":
-        import psutil
-
         return psutil.Process().memory_info().peak_wset // 10**6
-    import resource
-
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return peak * (1 if sys.platform == "darwin" else 1024) // 10**6
 

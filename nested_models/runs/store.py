@@ -10,6 +10,8 @@ from tempfile import TemporaryFile
 from typing import Any, NamedTuple
 from uuid import uuid4
 
+from filelock import FileLock, Timeout
+
 from nested_models.errors import InputError
 from nested_models.runs.disk import lack_of_room, writing
 from nested_models.runs.folders import damage, publishing, write_json
@@ -93,8 +95,6 @@ class Store:
     @contextmanager
     def lock(self, name: str, wait: bool = True) -> Iterator[bool]:
         """Whether this process now holds the name. The system frees it if the process dies."""
-        from filelock import FileLock, Timeout
-
         lock = FileLock(self.root / "locks" / f"{name}.lock")
         try:
             with writing(self.root):

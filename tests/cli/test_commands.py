@@ -213,7 +213,7 @@ for line in sys.argv[1:]:
     except SystemExit as ended:
         assert ended.code == 0, line
     assert not {"keras", "tensorflow", "jax"} & sys.modules.keys(), line
-    assert line == "report" or not {"pandas", "matplotlib"} & sys.modules.keys(), line
+    assert line == "report" or not {"pandas", "matplotlib", "scipy"} & sys.modules.keys(), line
 """
     lines = ["--help", "list", "list ol_it", "run figure_2 --dry-run", "data nf --out d", "report"]
     ended = subprocess.run([sys.executable, "-c", code, *lines], capture_output=True, text=True)

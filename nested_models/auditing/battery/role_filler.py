@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from string import ascii_lowercase
 from typing import Literal
 
-from nested_models.auditing.battery.deck import Deck
-from nested_models.auditing.battery.questions import Domain, Item
 from nested_models.auditing.battery.task import BatteryTask
+from nested_models.auditing.deck import Deck
 from nested_models.auditing.facets import Facets
+from nested_models.auditing.questions import Domain, Item
 from nested_models.errors import InputError
 from nested_models.tasks.base import Schema
 from nested_models.tasks.corpora import corpus

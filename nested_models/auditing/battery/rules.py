@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import ClassVar
 
 from nested_models.auditing.battery import sequences
-from nested_models.auditing.battery.deck import Deck
+from nested_models.auditing.deck import Deck
 from nested_models.auditing.facets import Facets
 from nested_models.tasks.examples import Answer, Input, Tokens
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from nested_models.auditing.battery.deck import Deck
+from nested_models.auditing.deck import Deck
 from nested_models.tasks.examples import Tokens
 
 _STYLES = (*["distinct"] * 4, "one repeat", "random", "few", "few", "runs", "periodic", "mirrored")

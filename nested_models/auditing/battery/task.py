@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 from pydantic import Field
 
-from nested_models.auditing.battery.questions import BatteryData, Domain, draw_data
 from nested_models.auditing.checks import judge
+from nested_models.auditing.questions import BatteryData, Domain, draw_data
 from nested_models.errors import InputError
 from nested_models.tasks.base import Data, Evaluation, Task
 from nested_models.tasks.examples import Answer, Input, Predict

@@ -9,15 +9,15 @@ from zlib import crc32
 
 from pydantic import Field, model_validator
 
-from nested_models.auditing.battery.deck import Deck
-from nested_models.auditing.battery.questions import (
+from nested_models.auditing.battery.rules import RULES
+from nested_models.auditing.battery.task import BatteryTask
+from nested_models.auditing.deck import Deck
+from nested_models.auditing.facets import Facets
+from nested_models.auditing.questions import (
     SHARES,
     Domain,
     Item,
 )
-from nested_models.auditing.battery.rules import RULES
-from nested_models.auditing.battery.task import BatteryTask
-from nested_models.auditing.facets import Facets
 from nested_models.tasks.base import MAX_EXAMPLES, Schema
 from nested_models.tasks.examples import Answer, Example, Input, Tokens
 from nested_models.tasks.vocabulary_split.algorithm import MAX_TOKENS

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from nested_models.auditing.battery.deck import Deck
 from nested_models.auditing.cells import Cells
+from nested_models.auditing.deck import Deck
 from nested_models.auditing.facets import Facets
 from nested_models.tasks.base import Data, Schema
 from nested_models.tasks.examples import Answer, Example, Input
