@@ -1,8 +1,9 @@
 """The commands and their flags."""
 
 import re
-from argparse import SUPPRESS, Action, ArgumentParser, ArgumentTypeError, Namespace
-from collections.abc import Callable, Sequence
+import sys
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -18,17 +19,24 @@ from nested_models.runs.experiment import MAX_SEED, MAX_TRIALS, Experiment
 class OneLineParser(ArgumentParser):
     """Its errors are one line, with the nearest valid name."""
 
+    commands: Collection[str] = ()
+
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message} (see {self.prog} --help)")
 
-    def _check_value(self, action: Action, value: Any) -> None:
-        if action.choices is not None and value not in action.choices:
-            raise unknown(action.dest, value, action.choices)
+    def add_subparsers(self, **options: Any) -> Any:
+        subparsers = super().add_subparsers(**options)
+        self.commands = subparsers.choices  # It fills as commands are added.
+        return subparsers
 
     def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
-        options, extra = super().parse_known_args(args, namespace)
+        words = sys.argv[1:] if args is None else list(args)
+        if self.commands and words and words[0][:1] != "-" and words[0] not in self.commands:
+            raise unknown("command", words[0], self.commands)
+        options, extra = super().parse_known_args(words, namespace)
         if flags := [word for word in extra if word.startswith("--")]:
-            raise unknown("flag", flags[0].partition("=")[0], self._option_string_actions)
+            known = ["--help", *re.findall(r"--[a-z-]+", self.format_usage())]
+            raise unknown("flag", flags[0].partition("=")[0], known)
         return options, extra
 
 

@@ -23,6 +23,11 @@ def in_scratch_folder(tmp_path, monkeypatch):
     ("arguments", "message"),
     [
         ("rnu", "did you mean 'run'"),
+        ("zzz", "choose from list, run, audit"),
+        ("", "required: COMMAND"),
+        ("run --hlep", "did you mean '--help'"),
+        ("run ol_il --dryrun=1", "did you mean '--dry-run'"),
+        ("audit lstm --exprt d", "did you mean '--export'"),
         ("run", "give --models and --tasks"),
         ("run figure2", "did you mean 'figure_2'"),
         ("run figure_2 --seed 1", "did you mean '--seeds'"),
