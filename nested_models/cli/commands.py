@@ -1,4 +1,4 @@
-"""The `list`, `report`, `predict` and `data` commands."""
+"""The `list`, `report`, `predict`, `export` and `data` commands."""
 
 import shlex
 from argparse import Namespace
@@ -12,7 +12,7 @@ from nested_models.models import MODELS, Model
 from nested_models.runs.experiment import Experiment, check_sweep, variants
 from nested_models.runs.saved import saved_names
 from nested_models.runs.store import Store
-from nested_models.runs.trained import load
+from nested_models.runs.trained import Trained, load
 from nested_models.settings import InputFile, Named
 from nested_models.sweep import report
 from nested_models.tasks import TASKS
@@ -79,12 +79,25 @@ def predict(options: Namespace) -> None:
     trained.schema.check_shape([trained.parse(text) for text in texts])
     warnings: list[str] = []
     with terminal.backend_silenced():
-        if trained.model.uses_keras:
-            import_keras(backend_name(), lean=True)
+        _import_keras_for(trained)
         answers = trained.predict(texts, warn=warnings.append)
     terminal.warn(*warnings)
     for answer in answers:
         terminal.say(as_text(answer))
+
+
+def export(options: Namespace) -> None:
+    trained = load(options.trial, options.out)
+    with terminal.backend_silenced():
+        _import_keras_for(trained)
+        written = trained.export(options.to)  # type: ignore[attr-defined]
+    for path in written:
+        terminal.say(f"wrote {path}")
+
+
+def _import_keras_for(trained: Trained) -> None:
+    if trained.model.uses_keras:
+        import_keras(backend_name(), lean=True)
 
 
 def data(options: Namespace) -> None:

@@ -68,8 +68,13 @@ def program_parser() -> ArgumentParser:
     _add_out(sub)
 
     sub = command("predict", commands.predict, "ask a trained model")
-    sub.add_argument("trial", metavar="TRIAL", help="a folder, an id, or ol_il/nf/0")
+    _add_trial(sub)
     sub.add_argument("texts", nargs="+", metavar="TEXT", help="'apple mango lemon', or 'a b | b a'")
+    _add_out(sub)
+
+    sub = command("export", commands.export, "write a trained model as .keras files")
+    _add_trial(sub)
+    sub.add_argument("--to", type=Path, required=True, metavar="DIR", help="where to write them")
     _add_out(sub)
 
     sub = command("data", commands.data, "export a task's examples as JSON Lines")
@@ -158,6 +163,10 @@ def _add_workers(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--workers", type=int, metavar="N", help="processes; default: one a core, or one a GPU")
     add("--timeout", type=float, metavar="SECONDS", help="fail a trial that takes longer")
+
+
+def _add_trial(parser: ArgumentParser) -> None:
+    parser.add_argument("trial", metavar="TRIAL", help="a folder, an id, or ol_il/nf/0")
 
 
 def _add_out(parser: ArgumentParser) -> None:

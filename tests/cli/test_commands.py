@@ -9,6 +9,7 @@ import pytest
 from nested_models.cli.catalogue import experiment_files
 from nested_models.cli.parser import program_parser
 from nested_models.cli.request import requested
+from nested_models.runs.trained import Trained
 
 TOYS = Path(__file__).parents[1] / "toys.py"
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -60,6 +61,8 @@ def in_scratch_folder(tmp_path, monkeypatch):
         ("list scorecard", "`run scorecard --dry-run`"),
         ("report", "no store here"),
         ("predict ol_il/nf/0 hello", "no store here"),
+        ("export ol_il/nf/0", "required: --to"),
+        ("export ol_il/nf/0 --to d", "no store here"),
         ("data nf --set task.fillers=10,12 --out d", "exports one task"),
     ],
 )
@@ -179,6 +182,13 @@ def test_predict_says_when_an_input_is_not_in_the_tasks_form(cli, toy):
     assert cli("predict", "toy/nf/0", "Query1 Role2 ate Role1 tom")[2] == ""
     assert "is not in this task's form" in cli("predict", "toy/nf/0", "Query1 tom ate")[2]
     assert "gives it no filler" in cli("predict", "toy/nf/0", "Query1 Role2 ate")[2]
+
+
+def test_export_names_each_file_that_it_wrote(cli, toy, monkeypatch):
+    toy_run(cli, toy, "--out", "store")
+    monkeypatch.setattr(Trained, "export", lambda _, to: [to / "a", to / "b"], raising=False)
+    done = cli("export", "toy/nf/0", "--to", "models", "--out", "store")
+    assert done == (0, "wrote models/a\nwrote models/b\n", "")
 
 
 def test_a_failed_trial_gives_status_1(cli, toy):
