@@ -80,7 +80,7 @@ def run(
             if executor is None:
                 executor = stack.enter_context(_local_workers(workers, threads, timeout, pending))
             failures = run_trials(pending, store, executor, observer, threads, checkpoint_seconds)
-    return _conclude(saved, store, failures, Observer())
+    return _write_report(saved, store, failures, Observer())
 
 
 def check_start(
@@ -130,7 +130,7 @@ def report(
         saved = SavedExperiment.load(store, experiment, observer.warn)
     else:
         saved = SavedExperiment(experiment, experiment.trials(), command or this_script())
-    return _conclude(saved, store, [], observer)
+    return _write_report(saved, store, [], observer)
 
 
 def this_script() -> str:
@@ -145,7 +145,7 @@ def _local_workers(
     return Workers(count, threads, pending[0].backend, timeout)
 
 
-def _conclude(
+def _write_report(
     saved: SavedExperiment, store: Store, failures: list[Failure], observer: Observer
 ) -> Sweep:
     from nested_models.analysis.report import write_report

@@ -59,7 +59,7 @@ def _seeds(samples: Iterable[Sample], interval: Interval) -> str:
 
 def _common_settings(cells: Sequence[Cell]) -> str:
     tasks = dict.fromkeys(cell.task for cell in cells)
-    common = [setting_label(*pair) for t in tasks for pair in t.settings if pair[0] in t.unspoken]
+    common = [setting_label(*pair) for t in tasks for pair in t.settings if pair[0] in t.in_caption]
     if len(common) < len(tasks) * len(set(common)):
         return f"Tasks have {listed(common)}, where that applies"
     return f"Tasks have {listed(common)}" if common else ""

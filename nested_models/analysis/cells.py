@@ -39,7 +39,7 @@ class Variant:
     title: str
     settings: tuple[tuple[str, str], ...] = ()
     """Dotted keys, and their values as text."""
-    unspoken: frozenset[str] = field(default=frozenset(), compare=False)
+    in_caption: frozenset[str] = field(default=frozenset(), compare=False)
     """The keys that labels leave to the caption, because the whole report shares their value."""
 
     def get(self, key: str) -> str | None:
@@ -54,7 +54,7 @@ class Variant:
         return ", ".join(
             value if key == "model.size" and value.isalpha() else setting_label(key, value)
             for key, value in self.settings
-            if key not in self.unspoken
+            if key not in self.in_caption
         )
 
     @property
@@ -90,8 +90,10 @@ class Cell:
 
     def metrics(self, split: str = "test") -> list[str]:
         """The metrics that any seed has on this split."""
-        present = np.isfinite(self.values).any(axis=0).tolist()
-        return [metric for (on, metric), at in self.columns.items() if on == split and present[at]]
+        has_score = np.isfinite(self.values).any(axis=0).tolist()
+        return [
+            metric for (on, metric), at in self.columns.items() if on == split and has_score[at]
+        ]
 
     @cached_property
     def headline(self) -> str:

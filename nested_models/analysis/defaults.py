@@ -17,8 +17,8 @@ def choose(grid: Grid) -> list[Plot]:
     word_level = [cell for cell in grid.cells if cell.headline == "word_accuracy"]
     others = [cell for cell in grid.cells if cell.headline != "word_accuracy"]
     withheld = [cell for cell in grid.cells if cell.sample("test", "withheld_word_accuracy")]
-    present = dict.fromkeys(metric for cell in grid.cells for metric in cell.metrics())
-    custom = tuple(filter(metrics.is_custom, present))[:_MAX_CUSTOM]
+    scored = dict.fromkeys(metric for cell in grid.cells for metric in cell.metrics())
+    custom = tuple(filter(metrics.is_custom, scored))[:_MAX_CUSTOM]
     with_custom = [cell for cell in grid.cells if any(cell.sample("test", m) for m in custom)]
     groups = [
         ("accuracy", word_level, ("letter_accuracy", "word_accuracy")),

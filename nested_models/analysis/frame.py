@@ -55,7 +55,7 @@ def to_frame(results: Sequence[Finished], planned: Sequence[Trial] = ()) -> pd.D
 def to_csv(frame: pd.DataFrame) -> str:
     """The frame as CSV. Text that a spreadsheet would run as a formula starts with `'`."""
     texts = frame.select_dtypes(exclude="number").columns
-    safe = {column: frame[column].astype("category").map(_defuse) for column in texts}
+    safe = {column: frame[column].astype("category").map(_escape_formula) for column in texts}
     # The writer quotes a carriage return only if lines end with one.
     returns = any("\r" in text for column in safe.values() for text in column.unique())
     return frame.assign(**safe).to_csv(index=False, lineterminator="\r\n" if returns else "\n")
@@ -119,5 +119,5 @@ def _varying(variants: Iterable[dict[str, Any]]) -> set[str]:
     }
 
 
-def _defuse(text: str) -> str:
+def _escape_formula(text: str) -> str:
     return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text

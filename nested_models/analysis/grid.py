@@ -33,7 +33,7 @@ class Grid:
         columns, scores = _groups(frame, ["split", "metric"])
         values = np.full((len(trials), len(scores)), np.nan)
         values[rows, columns] = frame["value"]
-        places = {key: at for at, key in enumerate(_tuples(scores, ["split", "metric"]))}
+        column_of = {key: at for at, key in enumerate(_tuples(scores, ["split", "metric"]))}
 
         addresses = _tuples(trials, ["model", "task", "trial"])
         known = [(backgrounds or {}).get(address, Background()) for address in addresses]
@@ -47,7 +47,7 @@ class Grid:
         cells = []
         for (model, task), at in members.items():
             seeds, ids, own = zip(*(by_trial[row] for row in at), strict=True)
-            cells.append(Cell(model, task, seeds, ids, own, values[at], places))
+            cells.append(Cell(model, task, seeds, ids, own, values[at], column_of))
         return cls(cells, notes)
 
     @cached_property
@@ -76,7 +76,7 @@ def _tuples(frame: pd.DataFrame, columns: list[str]) -> list[tuple]:
 def _variants(role: str, trials: pd.DataFrame, titles: Sequence[str]) -> list[Variant]:
     """Each trial's model or task."""
     keys = [column for column in trials.columns if column.startswith(f"{role}.")]
-    unspoken = frozenset(
+    in_caption = frozenset(
         key
         for key in keys
         if key in SHORT_NAMES and role == "task" and len(set(trials[key]) - {""}) == 1
@@ -90,7 +90,7 @@ def _variants(role: str, trials: pd.DataFrame, titles: Sequence[str]) -> list[Va
             name=row[0],
             title=brief(title if owners[title] == 1 else row[0], 60),
             settings=tuple(pair for pair in zip(keys, row[1:], strict=True) if pair[1]),
-            unspoken=unspoken,
+            in_caption=in_caption,
         )
         for row, title in titled.items()
     }

@@ -135,10 +135,10 @@ def differences(grid: Grid) -> Table | None:
 
 def _other_metrics(cell: Cell) -> list[str]:
     """What the summary shows beside the headline, on the test set."""
-    present = [metric for metric in cell.metrics() if metric != cell.headline]
+    scored = [metric for metric in cell.metrics() if metric != cell.headline]
     wanted = ["letter_accuracy"] if cell.headline == "word_accuracy" else []
-    custom = list(islice(filter(metrics.is_custom, present), 2))
-    return [metric for metric in (*wanted, *_MEANINGS) if metric in present] + custom
+    custom = list(islice(filter(metrics.is_custom, scored), 2))
+    return [metric for metric in (*wanted, *_MEANINGS) if metric in scored] + custom
 
 
 def _short(metric: str) -> str:

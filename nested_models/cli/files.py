@@ -5,7 +5,7 @@ from pathlib import Path
 
 from nested_models.cli.terminal import say, warn
 from nested_models.tasks.base import Task
-from nested_models.tasks.files import score_files, survey, write_data
+from nested_models.tasks.files import score_files, summarise_files, write_data
 
 
 def export(task: Task, seed: int, out: Path) -> None:
@@ -28,7 +28,7 @@ def score(test: Path, predictions: Path, columns: str | None = None) -> None:
 
 def check(files: Sequence[Path], columns: str | None = None) -> None:
     """Print how each file is read, its count of items and the first five."""
-    for found in survey(files, columns):
+    for found in summarise_files(files, columns):
         items = [f"    {item}" for item in found.first]
         for line in (f"{found.path}: {found.form}", f"  {found.summary}", *items):
             say(line)

@@ -38,9 +38,9 @@ class CheckedPredict:
     def warnings(self) -> list[str]:
         """About the answers so far that have the right type, and yet cannot be right."""
         classes, said = self._schema.classes, self._said
-        if classes and (strangers := said.difference(classes)):
+        if classes and (unknown := said.difference(classes)):
             return [
-                f"it answers with classes that the task lacks, such as {_shown(min(strangers))}, "
+                f"it answers with classes that the task lacks, such as {_shown(min(unknown))}, "
                 f"which count as wrong; the classes are {_shown(list(classes))}"
             ]
         if not classes and any(said) and said.isdisjoint(self._schema.tokens):

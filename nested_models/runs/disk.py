@@ -19,16 +19,16 @@ _FORBIDDEN = (errno.EROFS, errno.EACCES, errno.EPERM)
 _LEAST_FREE_BYTES = 65_536
 
 
-def cannot_write(place: Path | str, code: int) -> StoreError:
+def cannot_write(target: Path | str, code: int) -> StoreError:
     return StoreError(
-        f"cannot write to {place}: {os.strerror(code)}. Finished trials are safe; "
+        f"cannot write to {target}: {os.strerror(code)}. Finished trials are safe; "
         "mend this and run the same command again"
     )
 
 
 @contextmanager
-def writing(place: Path) -> Iterator[None]:
-    """Turn a full disk, a limit on file size or a lack of rights to `place` into a `StoreError`."""
+def writing(target: Path) -> Iterator[None]:
+    """Turn a full disk, a file size limit or a lack of rights to `target` into a `StoreError`."""
     try:
         yield
     except StoreError:
@@ -36,11 +36,11 @@ def writing(place: Path) -> Iterator[None]:
     except Exception as error:
         file = error.filename if isinstance(error, OSError) else None
         path = Path(file).absolute() if isinstance(file, str | Path) else None
-        is_elsewhere = path is not None and not _in_line(path, place.absolute())
+        is_elsewhere = path is not None and not _in_line(path, target.absolute())
         if code := code_of(error, NO_ROOM):
-            raise cannot_write(path if path and is_elsewhere else place, code) from error
+            raise cannot_write(path if path and is_elsewhere else target, code) from error
         if path and not is_elsewhere and (code := code_of(error, _FORBIDDEN)):
-            raise cannot_write(place, code) from error
+            raise cannot_write(target, code) from error
         raise
 
 

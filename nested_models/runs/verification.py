@@ -21,7 +21,7 @@ _SAMPLES = (
     "scores exactly"
 )
 
-_proven: dict[str, int] = {}
+_verified: dict[str, int] = {}
 """The users' models that this process has seen load rightly in another, and on what variety."""
 
 
@@ -36,13 +36,13 @@ def verify_saved(trial: Trial, folder: Path, predict: Predict, scored: Evaluatio
     answers = list(expected.values())
     # One answer throughout proves less than several do.
     kind, variety = digest(trial.model, isinstance(answers[0], str)), min(len(set(answers)), 2)
-    is_doubted = has_users_code(trial.model) and _proven.get(kind, 0) < variety
-    elsewhere = ask_in_new_process(trial, folder, expected) if is_doubted else None
+    is_unverified = has_users_code(trial.model) and _verified.get(kind, 0) < variety
+    elsewhere = ask_in_new_process(trial, folder, expected) if is_unverified else None
     loaded = elsewhere or ask_here(trial.model, folder, expected)
     if loaded[0] != answers:
         return _judge(expected, [list(predict(list(expected))) for _ in range(ROUNDS)], loaded)
     if elsewhere:
-        _proven[kind] = variety
+        _verified[kind] = variety
     return []
 
 
@@ -58,10 +58,10 @@ def _sample(scored: Evaluation) -> dict[Input, Answer]:
 
 
 def _judge(expected: dict[Input, Answer], again: Rounds, loaded: Rounds) -> list[str]:
-    """Only an input on which the scored predictor never wavers can count against the loaded one."""
+    """Only inputs that the scored predictor always answers alike count against the loaded one."""
     own = list(zip(expected.values(), *again, strict=True))
-    wavering = sum(len(set(answers)) > 1 for answers in own)
-    samples = wavering > _NEAR_TIES or _disagree(again)
+    unstable = sum(len(set(answers)) > 1 for answers in own)
+    samples = unstable > _NEAR_TIES or _disagree(again)
     wrong = [
         (given, answers[0], others[0])
         for given, answers, others in zip(expected, own, zip(*loaded, strict=True), strict=True)

@@ -100,7 +100,7 @@ class Named(Settings):
 
 
 class InputFile(Settings):
-    """A user's file. Its contents decide a result; its name and place do not.
+    """A user's file. Its contents decide a result; its name and location do not.
 
     A field of this type also takes a plain path.
     """

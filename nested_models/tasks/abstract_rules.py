@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 from nested_models.errors import InputError
 from nested_models.tasks.base import MAX_EXAMPLES, Data, Example, Input, Task, Tokens
 
-_PATIENCE = 10_000
+_MAX_TRIES = 10_000
 
 
 class AbstractRule(Task):
@@ -42,16 +42,16 @@ class AbstractRule(Task):
         return self
 
     def generate(self, rng: np.random.Generator) -> Data:
-        chance = Random(int(rng.integers(2**63)))
+        random = Random(int(rng.integers(2**63)))
         names = [f"s{number:0{len(str(self.symbols - 1))}}" for number in range(self.symbols)]
-        shuffled = chance.sample(names, len(names))
+        shuffled = random.sample(names, len(names))
         is_test: dict[Tokens, bool] = {}
 
         def draw(number: int, symbols: list[str], for_test: bool) -> Example:
             answer = self.classes[number % len(self.classes)]
-            for _ in range(_PATIENCE):
-                tokens = self.problem(answer, chance.sample(symbols, self.distinct), chance)
-                if self.withheld or is_test.setdefault(tokens, chance.random() < 0.5) == for_test:
+            for _ in range(_MAX_TRIES):
+                tokens = self.problem(answer, random.sample(symbols, self.distinct), random)
+                if self.withheld or is_test.setdefault(tokens, random.random() < 0.5) == for_test:
                     return Example(Input(tokens), answer)
             raise InputError(f"{self.name}: too few problems to split in two; raise task.symbols")
 
@@ -115,7 +115,7 @@ class IdentityRules(AbstractRule):
 
 
 def _choices(symbols: list[str], right: str, answer: str, rng: Random) -> list[str]:
-    """The symbols in random order, with the right one at the place that the answer names."""
+    """The symbols in random order, with the right one at the position that the answer names."""
     choices = [symbol for symbol in rng.sample(symbols, len(symbols)) if symbol != right]
     choices.insert(int(answer) - 1, right)
     return choices

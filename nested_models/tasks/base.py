@@ -101,8 +101,8 @@ class Schema:
     def check_tokens(self, inputs: Iterable[Input]) -> None:
         """Refuse inputs with a token that this task does not have."""
         used = {token for given in inputs for part in given for token in part or ()}
-        if strangers := used - set(self.tokens):
-            raise unknown("token", min(strangers), self.tokens)
+        if unlisted := used - set(self.tokens):
+            raise unknown("token", min(unlisted), self.tokens)
 
 
 @dataclass(frozen=True)
@@ -179,7 +179,7 @@ class Task(Named):
 
     @abstractmethod
     def generate(self, rng: np.random.Generator) -> Data:
-        """Draw the examples, using no other source of chance than `rng`."""
+        """Draw the examples, using no other source of randomness than `rng`."""
 
     def data(self, seed: int) -> Data:
         """The examples that every model gets for this seed."""

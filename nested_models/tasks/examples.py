@@ -29,7 +29,7 @@ class Example(NamedTuple):
     input: Input
     target: Answer
     withheld: tuple[int, ...] | None = None
-    """The places in the target that hold what training withheld. Set on word-level tasks."""
+    """The positions in the target that hold what training withheld. Set on word-level tasks."""
     opposite: Tokens | None = None
     """What the other task class would have answered."""
     seen: bool | None = None

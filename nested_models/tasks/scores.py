@@ -55,26 +55,26 @@ def _macro_averages(answered: Answered) -> dict[str, float]:
 
 
 def _words(answered: Answered) -> dict[str, float]:
-    """Words and letters in place. What is missing or surplus counts as wrong."""
+    """Words and letters by position. What is missing or surplus counts as wrong."""
     words: list[bool] = []
     letters: list[bool] = []
-    by_place: defaultdict[int, list[bool]] = defaultdict(list)
+    by_position: defaultdict[int, list[bool]] = defaultdict(list)
     withheld: defaultdict[int, list[bool]] = defaultdict(list)
     for example, answer in answered:
         if isinstance(example.target, str):
             continue
-        for place, (wanted, given) in enumerate(_aligned(example.target, answer)):
+        for position, (wanted, given) in enumerate(_aligned(example.target, answer)):
             words.append(wanted == given)
             letters += (a == b for a, b in _aligned(wanted, given))
             if example.withheld is not None and wanted:
-                by_place[place].append(wanted == given)
-                if place in example.withheld:
-                    withheld[place].append(wanted == given)
+                by_position[position].append(wanted == given)
+                if position in example.withheld:
+                    withheld[position].append(wanted == given)
     scores = _share("word_accuracy", words) | _share("letter_accuracy", letters)
     scores |= _share("withheld_word_accuracy", (hit for hits in withheld.values() for hit in hits))
-    for metric, places in (("word_accuracy", by_place), ("withheld_word_accuracy", withheld)):
-        if len(by_place) > 1:
-            scores |= {f"{metric}_role_{p + 1}": fmean(places[p]) for p in sorted(places)}
+    for metric, positions in (("word_accuracy", by_position), ("withheld_word_accuracy", withheld)):
+        if len(by_position) > 1:
+            scores |= {f"{metric}_role_{p + 1}": fmean(positions[p]) for p in sorted(positions)}
     return scores
 
 

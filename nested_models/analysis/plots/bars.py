@@ -13,7 +13,7 @@ from nested_models.analysis.cells import Cell, Variant
 from nested_models.analysis.figures import Bars, NothingToShowError
 from nested_models.analysis.grid import Grid
 from nested_models.analysis.plots import canvas, text
-from nested_models.analysis.plots.canvas import CHANCE, GREY, INK, TEXT, Legend, Look, Picture
+from nested_models.analysis.plots.canvas import CHANCE, GREY, INK, TEXT, Legend, ModelStyle, Picture
 from nested_models.analysis.sample import Sample
 from nested_models.errors import listed
 
@@ -26,7 +26,7 @@ _SEED: dict[str, Any] = {"marker": "o", "ms": 2.2, "mfc": "white", "mec": INK, "
 _ERROR: dict[str, Any] = {"color": INK, "lw": 0.9, "capsize": 1.8, "capthick": 0.9, "zorder": 4}
 
 Slot = tuple[Variant, bool]
-"""A place in each group of bars: for a model's score or, if true, for its published one."""
+"""A position in each group of bars: for a model's score or, if true, for its published one."""
 
 
 class _Bar(NamedTuple):
@@ -47,9 +47,9 @@ def draw_bars(plot: Bars, grid: Grid) -> Picture:
     tasks = list(dict.fromkeys(cell.task for cell in cells))
     used = {(bar.cell.model, flag) for bar in bars for flag in (False, bool(bar.published))}
     slots = [(m, flag) for m in grid.models for flag in (False, True) if (m, flag) in used]
-    palette = canvas.looks(grid)
-    looks = {model: palette[model] for model, _ in slots}
-    canvas.at_most(canvas.MAX_MODELS, len(looks), "models")
+    palette = canvas.model_styles(grid)
+    styles = {model: palette[model] for model, _ in slots}
+    canvas.at_most(canvas.MAX_MODELS, len(styles), "models")
     canvas.at_most(_MAX_TASKS, len(tasks), "tasks")
     canvas.at_most(_MAX_BARS, len(slots) * len(tasks), "bars in a panel")
 
@@ -63,12 +63,12 @@ def draw_bars(plot: Bars, grid: Grid) -> Picture:
     rows = len(panels) // columns
     figure = canvas.canvas(width, rows * (2.15 + 0.13 * text.lines(labels)))
     for axes, panel in zip(figure.subplots(rows, columns, squeeze=False).flat, panels, strict=True):
-        _draw_panel(axes, panel, plot, tasks, slots, looks)
+        _draw_panel(axes, panel, plot, tasks, slots, styles)
         axes.set_xticks(range(len(tasks)), labels)
 
     legend: Legend = [
-        (model.label, Patch(facecolor=look.colour, hatch=look.hatch))
-        for model, look in looks.items()
+        (model.label, Patch(facecolor=style.colour, hatch=style.hatch))
+        for model, style in styles.items()
     ]
     more = []
     if compared := [bar.cell for bar in bars if bar.published]:
@@ -79,7 +79,7 @@ def draw_bars(plot: Bars, grid: Grid) -> Picture:
     if guessed := [bar.metric for bar in bars if bar.chance is not None]:
         legend.append(("Chance", Line2D([], [], **CHANCE)))
         more.append(captions.chance(cells, guessed))
-    if any(len(panel) < len(looks) * len(tasks) for panel in panels):
+    if any(len(panel) < len(styles) * len(tasks) for panel in panels):
         more.append(captions.DASH)
     said = captions.caption(grid, cells, (bar.sample for bar in bars), plot.interval, more)
     return canvas.finish(figure, legend, said)
@@ -102,26 +102,26 @@ def _draw_panel(
     plot: Bars,
     tasks: Sequence[Variant],
     slots: Sequence[Slot],
-    looks: Mapping[Variant, Look],
+    styles: Mapping[Variant, ModelStyle],
 ) -> None:
     step = min(1 / (len(slots) + 1), 0.3)
-    places = {
+    positions = {
         (model, task): across + step * (within - (len(slots) - 1) / 2)
         for across, task in enumerate(tasks)
         for within, (model, published) in enumerate(slots)
         if not published
     }
     for bar in bars:
-        x, look = places.pop((bar.cell.model, bar.cell.task)), looks[bar.cell.model]
-        _column(axes, x, bar.sample.mean, step * 0.92, fc=look.colour, hatch=look.hatch, lw=0)
+        x, style = positions.pop((bar.cell.model, bar.cell.task)), styles[bar.cell.model]
+        _column(axes, x, bar.sample.mean, step * 0.92, fc=style.colour, hatch=style.hatch, lw=0)
         if len(bar.sample) > 1:
             spread = np.linspace(-1, 1, len(bar.sample)) * step * 0.3
             axes.plot(x + spread, bar.sample.values, zorder=3, clip_on=False, **_SEED)
             axes.errorbar(x, bar.sample.mean, bar.sample.half_width(plot.interval), **_ERROR)
         if bar.published:
-            _column(axes, x + step, bar.published.value, step * 0.84, fc="white", ec=look.colour)
+            _column(axes, x + step, bar.published.value, step * 0.84, fc="white", ec=style.colour)
             axes.errorbar(x + step, *bar.published, **_ERROR)
-    for x in places.values():
+    for x in positions.values():
         axes.text(x, 0.01, "–", ha="center", color=GREY, transform=axes.get_xaxis_transform())
     levels = {tasks.index(bar.cell.task): bar.chance for bar in bars if bar.chance is not None}
     for x, level in levels.items():

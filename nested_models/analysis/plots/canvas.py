@@ -61,7 +61,7 @@ class Picture(NamedTuple):
     """Its width."""
 
 
-class Look(NamedTuple):
+class ModelStyle(NamedTuple):
     """How a model is drawn. Past ten models, colours recur with a hatch and another marker."""
 
     colour: str
@@ -69,12 +69,14 @@ class Look(NamedTuple):
     hatch: str | None
 
 
-def looks(grid: Grid) -> dict[Variant, Look]:
-    """Each model's look, the same in every plot of a report. Swept variants choose last."""
+def model_styles(grid: Grid) -> dict[Variant, ModelStyle]:
+    """Each model's style, the same in every plot of a report. Swept variants choose last."""
     firsts = {model.name: model for model in reversed(grid.models)}
     models = sorted(grid.models, key=lambda model: model != firsts[model.name])
     return {
-        model: Look(COLOURS[at % 10], _MARKERS[at % len(_MARKERS)], (None, "////")[at // 10 % 2])
+        model: ModelStyle(
+            COLOURS[at % 10], _MARKERS[at % len(_MARKERS)], (None, "////")[at // 10 % 2]
+        )
         for at, model in enumerate(models)
     }
 

@@ -14,9 +14,9 @@ from nested_models.analysis.cells import Cell, Variant, key_label
 from nested_models.analysis.figures import Curves, NothingToShowError
 from nested_models.analysis.grid import Grid
 from nested_models.analysis.plots import canvas, points, text
-from nested_models.analysis.plots.canvas import CHANCE, GREY, TEXT, Legend, Look, Picture
+from nested_models.analysis.plots.canvas import CHANCE, GREY, TEXT, Legend, ModelStyle, Picture
 from nested_models.analysis.plots.points import Panel, Point
-from nested_models.analysis.plots.ruler import Ruler
+from nested_models.analysis.plots.x_axis import XAxis
 from nested_models.errors import listed
 
 _MAX_PANELS = 24
@@ -43,14 +43,14 @@ def draw_curves(plot: Curves, grid: Grid) -> Picture:
     cells = list(dict.fromkeys(point.cell for point in found))
     along = [plot.x, *points.companions(plot.x, cells)]
     rows = [row for own in by_metric if own for row in _rows(points.panels(own, along))]
-    palette = canvas.looks(grid)
-    looks: dict[Variant, Look] = {}
+    palette = canvas.model_styles(grid)
+    styles: dict[Variant, ModelStyle] = {}
     for cell in cells:
-        looks.setdefault(cell.model.without(*along), palette[cell.model])
-    canvas.at_most(canvas.MAX_MODELS, len(looks), "models")
+        styles.setdefault(cell.model.without(*along), palette[cell.model])
+    canvas.at_most(canvas.MAX_MODELS, len(styles), "models")
     canvas.at_most(_MAX_PANELS, sum(map(len, rows)), "panels")
 
-    ruler = Ruler([point.x for point in found], plot)
+    x_axis = XAxis([point.x for point in found], plot)
     columns = max(map(len, rows))
     panel_width = {1: 4.6, 2: 3.0, 3: 2.2}.get(columns, 1.85)
     figure = canvas.canvas(panel_width * columns + 0.3, (2.0 if len(rows) > 1 else 2.5) * len(rows))
@@ -59,13 +59,13 @@ def draw_curves(plot: Curves, grid: Grid) -> Picture:
         for axes in axes_row[len(row) :]:
             axes.remove()
         for axes, (task, panel) in zip(axes_row, row, strict=False):
-            _draw_panel(axes, panel, plot, ruler, looks)
-            trained |= plot.x == "length" and _shade_training(axes, panel, ruler)
+            _draw_panel(axes, panel, plot, x_axis, styles)
+            trained |= plot.x == "length" and _shade_training(axes, panel, x_axis)
             axes.set_title(text.wrapped(task.heading, panel_width - 0.2, 9))
-            ruler.label(axes, panel_width)
+            x_axis.label(axes, panel_width)
 
-    legend = _legend(found, looks, trained)
-    more = [ruler.caveat, *_remarks(found, along, candidates)]
+    legend = _legend(found, styles, trained)
+    more = [x_axis.caveat, *_remarks(found, along, candidates)]
     samples = (point.sample for point in found)
     return canvas.finish(
         figure, legend, captions.caption(grid, cells, samples, plot.interval, more)
@@ -84,14 +84,14 @@ def _rows(panels: Mapping[Variant, Panel]) -> list[list[tuple[Variant, Panel]]]:
 
 
 def _draw_panel(
-    axes: Axes, panel: Panel, plot: Curves, ruler: Ruler, looks: Mapping[Variant, Look]
+    axes: Axes, panel: Panel, plot: Curves, x_axis: XAxis, styles: Mapping[Variant, ModelStyle]
 ) -> None:
     for (model, _), line in panel.items():
-        nudge = (list(looks).index(model) - (len(looks) - 1) / 2) / max(len(looks), 4)
-        line = sorted(line, key=lambda point: ruler.place(point.x))
-        _draw_line(axes, line, plot, ruler, looks[model], nudge)
+        offset = (list(styles).index(model) - (len(styles) - 1) / 2) / max(len(styles), 4)
+        line = sorted(line, key=lambda point: x_axis.position(point.x))
+        _draw_line(axes, line, plot, x_axis, styles[model], offset)
     shown = [point for line in panel.values() for point in line]
-    levels = {ruler.place(point.x): point.chance for point in shown if point.chance is not None}
+    levels = {x_axis.position(point.x): point.chance for point in shown if point.chance is not None}
     if len(set(levels.values())) == 1:
         axes.axhline(next(iter(levels.values())), **CHANCE)
     elif levels:
@@ -103,45 +103,45 @@ def _draw_panel(
 
 
 def _draw_line(
-    axes: Axes, line: Sequence[Point], plot: Curves, ruler: Ruler, look: Look, nudge: float
+    axes: Axes, line: Sequence[Point], plot: Curves, x_axis: XAxis, style: ModelStyle, offset: float
 ) -> None:
-    """The nudge, from -0.5 to 0.5, keeps the markers of models that score alike apart."""
+    """The offset, from -0.5 to 0.5, keeps the markers of models that score alike apart."""
     crowded, split = len(line) > _MAX_MARKERS, line[0].split
-    xs = [ruler.place(point.x, 0 if crowded else nudge) for point in line]
+    xs = [x_axis.position(point.x, 0 if crowded else offset) for point in line]
     means = np.array([point.sample.mean for point in line])
     errors = np.array([point.sample.half_width(plot.interval) for point in line])
     if crowded:
-        axes.fill_between(xs, means - errors, means + errors, color=look.colour, alpha=0.2, lw=0)
+        axes.fill_between(xs, means - errors, means + errors, color=style.colour, alpha=0.2, lw=0)
     else:
-        axes.errorbar(xs, means, errors, color=look.colour, ls="", elinewidth=0.8, capsize=1.5)
+        axes.errorbar(xs, means, errors, color=style.colour, ls="", elinewidth=0.8, capsize=1.5)
     every = len(line) // 5 if crowded else 1
-    style: dict[str, Any] = _LINES[split] | {
-        "marker": look.marker,
-        "markevery": (int((nudge + 0.5) * every), every),
+    options: dict[str, Any] = _LINES[split] | {
+        "marker": style.marker,
+        "markevery": (int((offset + 0.5) * every), every),
     }
-    face = look.colour if split == "test" else "white"
-    axes.plot(xs, means, color=look.colour, mfc=face, ms=3.6, mew=0.8, zorder=3, **style)
+    face = style.colour if split == "test" else "white"
+    axes.plot(xs, means, color=style.colour, mfc=face, ms=3.6, mew=0.8, zorder=3, **options)
     for x, point in zip(xs, line, strict=True):
         if point.published:
-            axes.errorbar(x, *point.published, color=look.colour, zorder=4, **_PUBLISHED)
+            axes.errorbar(x, *point.published, color=style.colour, zorder=4, **_PUBLISHED)
 
 
-def _shade_training(axes: Axes, panel: Panel, ruler: Ruler) -> bool:
+def _shade_training(axes: Axes, panel: Panel, x_axis: XAxis) -> bool:
     """Mark the lengths that training held, if the panel goes past them."""
     shown = [point for line in panel.values() for point in line]
     cells = dict.fromkeys(point.cell for point in shown)
     lengths = {n for cell in cells for n in metrics.by_length("accuracy", cell.metrics("train"))}
-    inside = [ruler.place(point.x) for point in shown if int(point.x) in lengths]
+    inside = [x_axis.position(point.x) for point in shown if int(point.x) in lengths]
     if not inside or len(inside) == len(shown):
         return False
     axes.axvspan(min(inside), max(inside), color=_TRAINED, linewidth=0, zorder=0)
     return True
 
 
-def _legend(found: Sequence[Point], looks: Mapping[Variant, Look], shaded: bool) -> Legend:
+def _legend(found: Sequence[Point], styles: Mapping[Variant, ModelStyle], shaded: bool) -> Legend:
     legend: Legend = [
-        (model.label, Line2D([], [], color=look.colour, marker=look.marker, markersize=3.6))
-        for model, look in looks.items()
+        (model.label, Line2D([], [], color=style.colour, marker=style.marker, markersize=3.6))
+        for model, style in styles.items()
     ]
     if len(splits := dict.fromkeys(point.split for point in found)) > 1:
         legend += [(split.upper(), Line2D([], [], color=GREY, **_LINES[split])) for split in splits]

@@ -3,7 +3,7 @@
 from nested_models.tasks.files.export import example_to_json, write_data
 from nested_models.tasks.files.lists import read_sentences, read_words
 from nested_models.tasks.files.predictions import read_predictions, score_files
-from nested_models.tasks.files.summary import survey
+from nested_models.tasks.files.summary import summarise_files
 from nested_models.tasks.files.task import FileTask
 
 __all__ = [
@@ -13,6 +13,6 @@ __all__ = [
     "read_sentences",
     "read_words",
     "score_files",
-    "survey",
+    "summarise_files",
     "write_data",
 ]

@@ -29,7 +29,7 @@ class FileSummary(NamedTuple):
     warnings: Sequence[str] = ()
 
 
-def survey(paths: Sequence[Path], columns: str | None = None) -> Iterator[FileSummary]:
+def summarise_files(paths: Sequence[Path], columns: str | None = None) -> Iterator[FileSummary]:
     """Read each file as a run would. Files of examples are compared with the first of them."""
     first: ExampleFile | None = None
     for path in paths:

@@ -73,7 +73,7 @@ class FileTask(Task):
             if later in files and earlier in files:
                 warnings += files[later].overlap(files[earlier])
         splits = {split: file.examples(kind) for split, file in files.items()}
-        warnings += _untaught(splits["train"], splits["test"])
+        warnings += _unseen_in_training(splits["train"], splits["test"])
         data = Data.of(**splits, warnings=warnings, markers=self._markers(every))
         return replace(data, schema=_without_test_targets(data))
 
@@ -95,7 +95,7 @@ def _without_test_targets(data: Data) -> Schema:
     return replace(data.schema, symbols=symbols, classes=taught.classes, targets_in_input=pointable)
 
 
-def _untaught(train: Sequence[Example], test: Sequence[Example]) -> Iterator[str]:
+def _unseen_in_training(train: Sequence[Example], test: Sequence[Example]) -> Iterator[str]:
     """Often a misspelt label, tokens taken for classes, or files of different tasks."""
     if isinstance(test[0].target, str):
         if new := {e.target for e in test} - {e.target for e in train}:

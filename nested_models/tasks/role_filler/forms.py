@@ -53,8 +53,8 @@ def examples(
     roles = range(len(words))
 
     def asking(asked: Sequence[int], *tokens: str) -> Example:
-        places = tuple(place for place, role in enumerate(asked) if role in withheld)
-        return Example(Input(tokens), tuple(words[role] for role in asked), withheld=places)
+        positions = tuple(position for position, role in enumerate(asked) if role in withheld)
+        return Example(Input(tokens), tuple(words[role] for role in asked), withheld=positions)
 
     if form == "plain":
         yield asking(roles, *words)

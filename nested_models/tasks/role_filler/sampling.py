@@ -10,7 +10,7 @@ Sentence = tuple[int, ...]
 """For each role, the number of its filler."""
 Rule = Callable[[Sentence], bool]
 
-_PATIENCE = 200_000
+_MAX_TRIES = 200_000
 """After this many rejections in a row, the sentences have run out."""
 
 
@@ -24,9 +24,9 @@ class Sampler:
         self.taken = set(taken)
         self.sentences: list[Sentence] = []
 
-    def add(self, fixed: Mapping[int, int], patience: int = _PATIENCE) -> bool:
+    def add(self, fixed: Mapping[int, int], max_tries: int = _MAX_TRIES) -> bool:
         """Try to add a sentence with the given fillers in the given roles."""
-        for _ in range(min(patience, 50 * len(self.fillers) ** self.roles)):
+        for _ in range(min(max_tries, 50 * len(self.fillers) ** self.roles)):
             fillers = self.rng.choices(self.fillers, k=self.roles)
             for role, filler in fixed.items():
                 fillers[role] = filler
@@ -39,21 +39,23 @@ class Sampler:
 
     def cover_roles(self, permitted: Sequence[Sequence[int]], times: int) -> None:
         """Put each filler in each role that permits it, so many times, in few sentences."""
-        owed = [list(fillers) * times for fillers in permitted]
-        while any(owed):
+        remaining = [list(fillers) * times for fillers in permitted]
+        while any(remaining):
             for _ in range(50):
-                wish = {role: self._last_at_random(due) for role, due in enumerate(owed) if due}
-                if self.add(wish, patience=1):
+                fixed = {
+                    role: self._last_at_random(due) for role, due in enumerate(remaining) if due
+                }
+                if self.add(fixed, max_tries=1):
                     break
             else:
-                wish = dict([self.rng.choice(list(wish.items()))])
-                if not self.add(wish) and not self._held(wish, times):
+                fixed = dict([self.rng.choice(list(fixed.items()))])
+                if not self.add(fixed) and not self._held(fixed, times):
                     raise InputError(
                         f"too few sentences can hold each filler {times} times in each role; "
                         "lower task.coverage, or raise task.fillers"
                     )
-            for role in wish:
-                owed[role].pop()
+            for role in fixed:
+                remaining[role].pop()
 
     def cover_pairs(self) -> None:
         """Make every two fillers meet."""
@@ -79,10 +81,10 @@ class Sampler:
         return self.rng.sample(self.sentences, size)
 
     def _last_at_random(self, items: list[int]) -> int:
-        place = self.rng.randrange(len(items))
-        items[place], items[-1] = items[-1], items[place]
+        index = self.rng.randrange(len(items))
+        items[index], items[-1] = items[-1], items[index]
         return items[-1]
 
-    def _held(self, wish: Mapping[int, int], times: int) -> bool:
-        [(role, filler)] = wish.items()
+    def _held(self, fixed: Mapping[int, int], times: int) -> bool:
+        [(role, filler)] = fixed.items()
         return sum(sentence[role] == filler for sentence in self.sentences) >= times

@@ -85,32 +85,32 @@ class RoleFiller(Task):
         return self
 
     def generate(self, rng: np.random.Generator) -> Data:
-        chance = Random(int(rng.integers(2**63)))
+        random = Random(int(rng.integers(2**63)))
         words = (
             read_words(self.filler_words.unchanged()) if self.filler_words else corpus("pretest")
         )
         if len(words) < self.fillers:
             raise InputError(f"{self.filler_words}: {len(words)} words for {self.fillers} fillers")
-        fillers = chance.sample(words, self.fillers)
+        fillers = random.sample(words, self.fillers)
 
         if self.train is None or self.test is None:
-            numbered = self._draw(chance)
-            if breaches := list(self._breaches(*numbered)):
-                raise AssertionError(f"the {self.name} generator broke its rules: {breaches}")
+            numbered = self._draw(random)
+            if violations := list(self._violations(*numbered)):
+                raise AssertionError(f"the {self.name} generator broke its rules: {violations}")
         else:
             files = {file: read_sentences(file.unchanged()) for file in (self.train, self.test)}
             if not all(_in_letters([fields for _, fields in lines]) for lines in files.values()):
-                return self._from_words(files[self.train], files[self.test], words, chance)
+                return self._from_words(files[self.train], files[self.test], words, random)
             numbered = self._number(self.train, files), self._number(self.test, files)
-            breaches = list(self._breaches(*numbered))
+            violations = list(self._violations(*numbered))
         train, test = ([tuple(fillers[f] for f in s) for s in split] for split in numbered)
-        return self._examples(train, test, words, breaches, chance)
+        return self._examples(train, test, words, violations, random)
 
-    def _draw(self, chance: Random) -> tuple[list[Sentence], list[Sentence]]:
-        sampler = Sampler(chance, self.fillers, self.roles, self.in_training)
+    def _draw(self, rng: Random) -> tuple[list[Sentence], list[Sentence]]:
+        sampler = Sampler(rng, self.fillers, self.roles, self.in_training)
         self.cover(sampler)
         train = sampler.fill(self.train_size, "task.train_size")
-        sampler = Sampler(chance, self.fillers, self.roles, self.in_test, taken=train)
+        sampler = Sampler(rng, self.fillers, self.roles, self.in_test, taken=train)
         return train, sampler.fill(self.test_size, "task.test_size")
 
     def _number(
@@ -134,7 +134,7 @@ class RoleFiller(Task):
         train_lines: list[tuple[int, Tokens]],
         test_lines: list[tuple[int, Tokens]],
         words: Tokens,
-        chance: Random,
+        rng: Random,
     ) -> Data:
         for file, lines in ((self.train, train_lines), (self.test, test_lines)):
             if file and _in_letters([fields for _, fields in lines]):
@@ -142,10 +142,10 @@ class RoleFiller(Task):
         train, test = ([fields for _, fields in lines] for lines in (train_lines, test_lines))
         known = self._known(train)
         stale = sum(known.issuperset(self.features(sentence)) for sentence in test)
-        breaches = [f"{stale} of {len(test)} test sentences lack {self.novelty}"] if stale else []
-        return self._examples(train, test, words, [*breaches, *_shared(train, test)], chance)
+        violations = [f"{stale} of {len(test)} test sentences lack {self.novelty}"] if stale else []
+        return self._examples(train, test, words, [*violations, *_shared(train, test)], rng)
 
-    def _breaches(self, train: list[Sentence], test: list[Sentence]) -> Iterator[str]:
+    def _violations(self, train: list[Sentence], test: list[Sentence]) -> Iterator[str]:
         if count := sum(not self.in_training(sentence) for sentence in train):
             yield f"{count} of {len(train)} training sentences hold {self.novelty}"
         if count := sum(not self.in_test(sentence) for sentence in test):
@@ -164,7 +164,7 @@ class RoleFiller(Task):
         train: list[Tokens],
         test: list[Tokens],
         words: Tokens,
-        breaches: list[str],
+        violations: list[str],
         rng: Random,
     ) -> Data:
         roles = max(map(len, train + test))
@@ -181,7 +181,7 @@ class RoleFiller(Task):
         return Data.of(
             train=[example for sentence in train for example in examples(sentence)],
             test=[example for sentence in test for example in examples(sentence)],
-            warnings=[warning + "; ".join(breaches)] if breaches else [],
+            warnings=[warning + "; ".join(violations)] if violations else [],
             markers=markers,
             roles=roles,
             corpus=words,

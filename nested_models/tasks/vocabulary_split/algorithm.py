@@ -43,7 +43,7 @@ class VocabularySplit(Task):
     """
 
     mix: float = Field(0.0, ge=0, le=0.5)
-    """The chance that a pair of training examples swaps its vocabularies."""
+    """The probability that a pair of training examples swaps its vocabularies."""
     shared: int = Field(0, ge=0)
     """The size of VS, which both classes use in training. 0, 10 or 20 picks the paper's."""
     v1: Tokens | None = None

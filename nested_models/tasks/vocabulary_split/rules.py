@@ -7,7 +7,7 @@ from nested_models.tasks.vocabulary_split.algorithm import Draw, VocabularySplit
 class _PaperRule(VocabularySplit):
     @property
     def may_withhold_tokens(self) -> bool:
-        """With 60 examples a token, the chance that training misses a given one is below 1e-13."""
+        """With 60 examples a token, training misses a given one with probability below 1e-13."""
         v1, v2, vs = self.vocabularies
         is_ours = type(self).__module__ == __name__
         return not is_ours or self.train_size < 60 * (max(len(v1), len(v2)) + len(vs))
@@ -26,8 +26,8 @@ class CopyDetection(_PaperRule):
             return Example(Input(tokens, tokens), "True")
         other = draw.tokens()
         if self.near_miss:
-            place = draw.rng.randrange(draw.length)
-            other = (*tokens[:place], other[place], *tokens[place + 1 :])
+            position = draw.rng.randrange(draw.length)
+            other = (*tokens[:position], other[position], *tokens[position + 1 :])
         return Example(Input(tokens, other), "False") if other != tokens else None
 
 

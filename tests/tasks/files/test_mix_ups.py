@@ -1,7 +1,7 @@
 import pytest
 
 from nested_models import InputError
-from nested_models.tasks.files import FileTask, score_files, survey
+from nested_models.tasks.files import FileTask, score_files, summarise_files
 
 
 @pytest.fixture
@@ -20,7 +20,7 @@ def test_quoted_predictions_score_as_plain_ones(file):
 
 def test_labelled_sentences_are_not_taken_for_a_sentence_file(file):
     with pytest.raises(InputError, match="names the columns 'input' and 'target'"):
-        list(survey([file("x.csv", "sentence,label\nthe cat sat,1\nsat cat the,0\n")]))
+        list(summarise_files([file("x.csv", "sentence,label\nthe cat sat,1\nsat cat the,0\n")]))
 
 
 def test_a_test_set_that_copies_new_words_gets_no_warning(file):

@@ -15,7 +15,7 @@ _FEW = 8
 _MAX_NAMES = 24
 
 
-class Ruler:
+class XAxis:
     """Numbers stand to scale, by their logarithm, or evenly in order; names stand evenly."""
 
     def __init__(self, values: Iterable[str], plot: Curves) -> None:
@@ -25,46 +25,48 @@ class Ruler:
         self._linear = False
         self.caveat = ""
         if numbers and plot.scale == "log" and min(numbers.values()) > 0:
-            self._places = {name: log10(number) for name, number in numbers.items()}
+            self._positions = {name: log10(number) for name, number in numbers.items()}
             self._title += " (log scale)"
         elif numbers and (plot.scale == "linear" or plot.x == "length" or len(names) > _FEW):
-            self._places, self._linear = numbers, True
+            self._positions, self._linear = numbers, True
         else:
             canvas.at_most(_MAX_NAMES, len(names), f"values of {plot.x}")
-            self._places = {name: float(at) for at, name in enumerate(numbers or names)}
+            self._positions = {name: float(at) for at, name in enumerate(numbers or names)}
             if len(set(np.diff(list(numbers.values())).round(9))) > 1:
                 self.caveat = f"Values of {self._title} are evenly spaced, not to scale"
-        places = list(self._places.values())
-        self._span = (places[-1] - places[0]) or 1.0
-        self._gap = min([*np.diff(places), self._span / 3])
+        positions = list(self._positions.values())
+        self._span = (positions[-1] - positions[0]) or 1.0
+        self._gap = min([*np.diff(positions), self._span / 3])
 
-    def place(self, value: str, nudge: float = 0.0) -> float:
-        """A nudge of up to ± 0.5 parts the lines of several models, and stays nearest its value."""
-        return float(self._places[value] + nudge * self._gap * 0.5)
+    def position(self, value: str, offset: float = 0.0) -> float:
+        """An offset of up to ± 0.5 parts several models' lines, and stays nearest its value."""
+        return float(self._positions[value] + offset * self._gap * 0.5)
 
     def label(self, axes: Axes, inches: float) -> None:
-        places = list(self._places.values())
-        margin = self._span * (0.09 if len(places) <= _FEW else 0.03)
-        axes.set_xlim(places[0] - margin, places[-1] + margin)
+        positions = list(self._positions.values())
+        margin = self._span * (0.09 if len(positions) <= _FEW else 0.03)
+        axes.set_xlim(positions[0] - margin, positions[-1] + margin)
         axes.set_xlabel(text.drawable(self._title), size=canvas.TEXT)
         if self._linear:
-            whole = all(place.is_integer() for place in places)
+            whole = all(position.is_integer() for position in positions)
             axes.xaxis.set_major_locator(MaxNLocator(6, integer=whole, steps=[1, 2, 5, 10]))
             return
-        labels = {place: text.drawable(brief(name, 20)) for name, place in self._places.items()}
+        labels = {
+            position: text.drawable(brief(name, 20)) for name, position in self._positions.items()
+        }
         room = max(text.width(label, canvas.TEXT) for label in labels.values()) / (inches - 0.5)
         if self._title.endswith("(log scale)"):
-            kept = [places[0]]
-            for place in places:
-                if place - kept[-1] >= room * self._span:
-                    kept.append(place)
-            axes.set_xticks(kept, [labels[place] for place in kept])
-        elif room * len(places) > 1:
+            kept = [positions[0]]
+            for position in positions:
+                if position - kept[-1] >= room * self._span:
+                    kept.append(position)
+            axes.set_xticks(kept, [labels[position] for position in kept])
+        elif room * len(positions) > 1:
             axes.set_xticks(
-                places, labels.values(), rotation=35, ha="right", rotation_mode="anchor"
+                positions, labels.values(), rotation=35, ha="right", rotation_mode="anchor"
             )
         else:
-            axes.set_xticks(places, labels.values())
+            axes.set_xticks(positions, labels.values())
 
 
 def _numbers(names: Iterable[str]) -> dict[str, float]:
