@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from nested_models.models import InnerLSTM
-from nested_models.models.nested.inner import InnerSizes, WordVectors
+from nested_models.models import InnerLSTM, WordVectors
 from nested_models.tasks import SG
 from nested_models.training.devices import import_keras
 
@@ -15,13 +14,13 @@ def main() -> None:
     import_keras("jax", lean=True)
     import jax
 
-    from nested_models.models.nested.regenerator import InnerNetwork, Regenerator
+    from nested_models.models.nested.neural_inner import TrainedNeuralInner
     from nested_models.training.backend import compiled
 
     data, rng = SG.data(1_000), np.random.default_rng(0)
     vectors = WordVectors(lambda words: rng.normal(size=(len(words), 200)), (1, 200))
-    network = InnerNetwork.create(0, InnerLSTM(), InnerSizes(1, 200, inputs=3, steps=4))
-    batch = next(Regenerator(network, data.schema, vectors).examples(data.train).in_order(100))
+    inner = TrainedNeuralInner(InnerLSTM(), data.schema, vectors, 0)
+    network, batch = inner.network.model, next(inner.examples(data.train).in_order(100))
     objective = compiled(network, network.objective)
     gradient = jax.grad(lambda values, batch: objective(values, batch)[0])
 

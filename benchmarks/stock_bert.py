@@ -8,12 +8,14 @@ from keras import layers, ops
 
 from benchmarks.clock import Clock
 from benchmarks.stock_layers import Block, Made, Positions, adam, copy_weights
+from nested_models.layers.transformer import BlockShape
 from nested_models.models import Bert
-from nested_models.models.bert.masking import masked
-from nested_models.models.bert.networks import LanguageModel, Plan
+from nested_models.models.bert.pretraining import masked
 from nested_models.models.tokens import TokenLayout
 from nested_models.tasks import Answer, Data
 from nested_models.training.batches import Examples, subseed
+from nested_models.training.network import Blueprint, CompiledNetwork
+from nested_models.vocabulary import RESERVED
 
 
 class TiedOutput(keras.Layer):
@@ -31,16 +33,18 @@ def trial(
 ) -> tuple[float, dict[str, list[Answer]]]:
     """The last epoch's loss, and the answers on each split."""
     layout, size, made = TokenLayout(data.schema), model.resolved, Made()
-    plan = Plan(model.architecture, size, len(layout.vocabulary), layout.length)
+    sizes = size.width, size.heads, size.width // size.heads, size.feed_forward
+    shape = BlockShape(*sizes, size.dropout, size.dropout, model.architecture.epsilon)
     inputs = {name: keras.Input((layout.length,), dtype="int32") for name in ("source", "segments")}
-    tokens = made(layers.Embedding(plan.vocabulary_size, size.width))
+    tokens = made(layers.Embedding(len(layout.vocabulary), size.width))
     hidden = made(Positions(layout.length, size.width))(tokens(inputs["source"]))
     hidden += made(layers.Embedding(2, size.width))(inputs["segments"])
-    hidden = made(layers.LayerNormalization(epsilon=plan.block.epsilon))(hidden)
+    hidden = made(layers.LayerNormalization(epsilon=shape.epsilon))(hidden)
     visible = ops.expand_dims(ops.not_equal(inputs["source"], 0), 1)
     for _ in range(size.layers):
-        hidden = made(Block(plan.block))(hidden, visible=visible)
-    copy_weights(LanguageModel.create(subseed(seed, "language model"), plan).backbone, made)
+        hidden = made(Block(shape))(hidden, visible=visible)
+    blueprint = Blueprint(model, layout.sizes, method="language_model")
+    copy_weights(CompiledNetwork(blueprint, subseed(seed, "language model")).model.encoder, made)
 
     def fit(
         network: keras.Model, train: Examples, held_out: Examples, stage: str, epochs: int
@@ -66,7 +70,8 @@ def trial(
         return float(history.history["loss"][-1])
 
     rng, splits = np.random.default_rng(seed), (data.train, data.eval)
-    gaps = [masked(layout.inputs([e.input for e in s]), plan.vocabulary_size, rng) for s in splits]
+    ids = np.arange(RESERVED, len(layout.vocabulary))
+    gaps = [masked(layout.inputs([e.input for e in s]), ids, rng) for s in splits]
     head = layers.LayerNormalization()(layers.Dense(size.width, activation="gelu")(hidden))
     language_model = keras.Model(inputs, TiedOutput(tokens)(head)[..., 1:])
     fit(language_model, gaps[0], gaps[1], "language_model", size.pretrain_epochs)

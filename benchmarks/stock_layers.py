@@ -59,8 +59,8 @@ def copy_weights(ours: keras.Layer, stock: list[keras.Layer]) -> None:
     """Each stock weight takes the first of ours that is left and has its size."""
     left = ours.get_weights()
     for weight in (weight for layer in stock for weight in layer.trainable_weights):
-        place = next(i for i, array in enumerate(left) if array.size == weight.numpy().size)
-        weight.assign(left.pop(place).reshape(weight.shape))
+        index = next(i for i, array in enumerate(left) if array.size == weight.numpy().size)
+        weight.assign(left.pop(index).reshape(weight.shape))
     assert not left, "the architectures differ"
 
 

@@ -14,7 +14,7 @@ from benchmarks.stock_layers import Block, Made, Positions, adam, copy_weights
 from nested_models.layers.transformer import BlockShape
 from nested_models.models import InnerLSTM, OuterLSTM
 from nested_models.tasks import Answer, Data
-from nested_models.training.batches import RESERVED, START, STOP
+from nested_models.vocabulary import RESERVED, START, STOP
 
 WORDS, LETTERS = 3, 5
 
@@ -43,7 +43,7 @@ def _outer(settings: Any, ours: Any) -> tuple[keras.Model, keras.Model]:
         vectors, rows = embed(prefix), layers.Reshape((LETTERS, -1))(memory)
         hidden = made(Block(_shape(settings), decoder=True))(vectors, rows)
     logits = made(layers.Dense(size))(hidden)
-    copy_weights(ours.network, made)
+    copy_weights(ours.network.model, made)
     return keras.Model(word, vector), keras.Model([prefix, memory], logits)
 
 
@@ -73,7 +73,7 @@ def _inner(settings: Any, ours: Any) -> tuple[keras.Model, keras.Model]:
             hidden = layers.Reshape((-1, rows, width))(made(layers.Dense(rows * width))(hidden))
         vectors = layers.Reshape((WORDS + 1, size))(made(layers.Dense(columns))(hidden))
         outputs = layers.Concatenate()([vectors, flags])
-    copy_weights(ours.network, made)
+    copy_weights(ours.network.model, made)
     return keras.Model(words, encoded), keras.Model([prefix, memory], outputs)
 
 

@@ -7,6 +7,7 @@ from hypothesis import settings
 from nested_models.cli import command_line
 from nested_models.settings.sources import import_file
 from nested_models.training.devices import backend_name, environment
+from tests.eager import op_by_op
 
 os.environ.update(environment(backend_name(), threads=1))
 
@@ -44,14 +45,5 @@ def cli(capsys):
 @pytest.fixture
 def uncompiled():
     """Networks run op by op, which is quicker where each runs only once or twice."""
-    if backend_name() == "jax":
-        import jax
-
-        with jax.disable_jit():
-            yield
-        return
-    import tensorflow as tf
-
-    tf.config.run_functions_eagerly(True)
-    yield
-    tf.config.run_functions_eagerly(False)
+    with op_by_op():
+        yield

@@ -90,7 +90,7 @@ def export(options: Namespace) -> None:
     trained = load(options.trial, options.out)
     with terminal.backend_silenced():
         _import_keras_for(trained)
-        written = trained.export(options.to)  # type: ignore[attr-defined]
+        written = trained.export(options.to)
     for path in written:
         terminal.say(f"wrote {path}")
 

@@ -8,8 +8,10 @@ from warnings import catch_warnings
 import keras
 from keras import ops
 
+from nested_models.hooks import tap
 from nested_models.layers.dropout import Dropout
 from nested_models.layers.linear import Dense, Factored, Tensor, Vectors, dense
+from nested_models.layers.serializable import Layer
 
 KeysAndValues = tuple[Tensor, Tensor]
 """Each [batch, heads, keys, head width]."""
@@ -17,11 +19,11 @@ KeysAndValues = tuple[Tensor, Tensor]
 
 def causal_mask(length: int) -> Tensor:
     """[1, queries, keys]: a position sees itself and those before it."""
-    places = ops.arange(length)
-    return (places[:, None] >= places[None, :])[None]
+    positions = ops.arange(length)
+    return (positions[:, None] >= positions[None, :])[None]
 
 
-class Attention(keras.Layer):
+class Attention(Layer):
     """`softmax(Q Kᵀ / √d + bias) V`, with the heads joined and projected back to `width`."""
 
     def __init__(
@@ -30,20 +32,20 @@ class Attention(keras.Layer):
         heads: int,
         head_width: int,
         dropout: float = 0.0,
-        deviation: float | None = None,
+        stddev: float | None = None,
     ) -> None:
         super().__init__()
         self.heads, self.head_width = heads, head_width
         self.memory_width = head_width
-        """Of each key and each value that `remember` gives."""
-        self.query = Dense(width, heads * head_width, deviation)
-        self.key = Dense(width, heads * head_width, deviation)
-        self.value = Dense(width, heads * head_width, deviation)
-        self.join = Dense(heads * head_width, width, deviation)
+        """Of each key and each value that `keys_and_values` gives."""
+        self.query = Dense(width, heads * head_width, stddev)
+        self.key = Dense(width, heads * head_width, stddev)
+        self.value = Dense(width, heads * head_width, stddev)
+        self.join = Dense(heads * head_width, width, stddev)
         self.softmax = keras.layers.Softmax()
         self.dropout = Dropout(dropout)
 
-    def remember(self, vectors: Vectors) -> KeysAndValues:
+    def keys_and_values(self, vectors: Vectors) -> KeysAndValues:
         """What queries attend to. A decoder computes it once and keeps it."""
         return self._split(self.key(vectors)), self._split(self.value(vectors))
 
@@ -51,25 +53,25 @@ class Attention(keras.Layer):
         self,
         vectors: Vectors,
         memory: KeysAndValues | None = None,
-        visible: Tensor | None = None,
+        attention_mask: Tensor | None = None,
         bias: Tensor | None = None,
         training: bool = False,
     ) -> Tensor:
         """Attend to `memory`, or else to `vectors` themselves.
 
-        `visible` broadcasts to [batch, queries, keys], and `bias` to [batch, heads, queries, keys].
+        The mask broadcasts to [batch, queries, keys], and `bias` to [batch, heads, queries, keys].
         """
 
         def weigh(products: Tensor) -> Tensor:
             logits = products * self.head_width**-0.5
             if bias is not None:
                 logits += bias
-            if visible is not None:
-                logits += ops.where(visible[:, None], 0.0, -1e9)
-            # Keras warns of a softmax over one place, which is right for a word of one letter.
+            if attention_mask is not None:
+                logits += ops.where(attention_mask[:, None], 0.0, -1e9)
+            # Keras warns of a softmax over one key, which is right for a word of one letter.
             with catch_warnings(action="ignore") if logits.shape[-1] == 1 else nullcontext():
                 weights = self.softmax(logits)
-            return self.dropout(weights, training=training)
+            return self.dropout(tap(self, "pattern", weights), training=training)
 
         if (
             not memory
@@ -77,7 +79,7 @@ class Attention(keras.Layer):
             and vectors.basis.shape[0] < self.head_width
         ):
             return self._within_basis(vectors, weigh)
-        keys, values = memory or self.remember(vectors)
+        keys, values = memory or self.keys_and_values(vectors)
         weights = weigh(ops.matmul(self._queries(vectors), ops.swapaxes(keys, -1, -2)))
         return self._output(ops.matmul(weights, values))
 
@@ -122,8 +124,8 @@ class IdentityAttention(Attention):
         self.a = self.add_weight((heads, 1, 1), keras.initializers.Constant(0.5), name="a")
         self.b = self.add_weight((heads, 1, 1), keras.initializers.Constant(1 / heads), name="b")
 
-    def remember(self, vectors: Tensor) -> KeysAndValues:
-        keys, values = super().remember(vectors)
+    def keys_and_values(self, vectors: Tensor) -> KeysAndValues:
+        keys, values = super().keys_and_values(vectors)
         raw = ops.repeat(vectors[:, None], self.heads, axis=1)
         return ops.concatenate([keys, raw], axis=-1), ops.concatenate([values, raw], axis=-1)
 
@@ -135,17 +137,18 @@ class IdentityAttention(Attention):
         return super()._output(projected) + ops.sum(self.b * raw, axis=1)
 
 
-class Pointer(keras.Layer):
-    """Attention with no values: how far each query points at each place (Vinyals et al., 2015)."""
+class Pointer(Layer):
+    """Attention with no values: how far each query points at each key (Vinyals et al., 2015)."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
         self.query, self.key = Dense(width, width), Dense(width, width)
 
-    def call(self, queries: Tensor, places: Tensor, present: Tensor) -> Tensor:
-        """[batch, queries, places]"""
-        logits = ops.matmul(self.query(queries), ops.swapaxes(self.key(places), 1, 2))
-        return ops.softmax(ops.where(present[:, None], logits * queries.shape[-1] ** -0.5, -1e9))
+    def call(self, queries: Tensor, keys: Tensor, padding_mask: Tensor) -> Tensor:
+        """[batch, queries, keys]"""
+        logits = ops.matmul(self.query(queries), ops.swapaxes(self.key(keys), 1, 2))
+        logits = ops.where(padding_mask[:, None], logits * queries.shape[-1] ** -0.5, -1e9)
+        return tap(self, "pattern", ops.softmax(logits))
 
 
 def _merge(heads: Tensor) -> Tensor:

@@ -7,10 +7,11 @@ from keras import ops
 
 from nested_models.layers.hashing import BITS, draws, fresh_key
 from nested_models.layers.linear import Tensor
+from nested_models.layers.serializable import Layer
 
 
-class Dropout(keras.Layer):
-    """In training, zeroes each value with chance `rate`, and scales up the rest."""
+class Dropout(Layer):
+    """In training, zeroes each value with probability `rate`, and scales up the rest."""
 
     def __init__(self, rate: float) -> None:
         super().__init__()
@@ -20,6 +21,6 @@ class Dropout(keras.Layer):
     def call(self, values: Tensor, training: bool = False) -> Tensor:
         if not training or self.rate == 0:
             return values
-        places = ops.reshape(ops.arange(prod(values.shape), dtype="int32"), values.shape)
-        kept = draws(places, fresh_key(self.seed_generator)) >= round(self.rate * 2**BITS)
+        counters = ops.reshape(ops.arange(prod(values.shape), dtype="int32"), values.shape)
+        kept = draws(counters, fresh_key(self.seed_generator)) >= round(self.rate * 2**BITS)
         return ops.where(kept, values / (1 - self.rate), 0.0)

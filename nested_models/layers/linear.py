@@ -6,6 +6,9 @@ from typing import Any, NamedTuple, TypeAlias
 import keras
 from keras import ops
 
+from nested_models import hooks
+from nested_models.layers.serializable import Layer
+
 Tensor: TypeAlias = Any
 
 _MAX_ONE_HOT = 128
@@ -35,7 +38,7 @@ Vectors: TypeAlias = Any
 
 def lookup(table: Tensor, ids: Tensor) -> Vectors:
     """The rows of a table, factored if the table is small enough for that to pay."""
-    if table.shape[0] > _MAX_ONE_HOT:
+    if table.shape[0] > _MAX_ONE_HOT or hooks.active():
         return ops.take(table, ids, axis=0)
     return LookedUp(ops.one_hot(ids, table.shape[0]), table)
 
@@ -52,20 +55,8 @@ def each_vector(function: Callable[[Tensor], Tensor], vectors: Vectors) -> Vecto
     return function(dense(vectors))
 
 
-def with_positions(vectors: Vectors, positions: Tensor) -> Vectors:
-    """The vectors plus the first rows of `positions`, [most positions, width]."""
-    if not isinstance(vectors, Factored):
-        return vectors + positions[: vectors.shape[1]]
-    batch, length, _ = vectors.coefficients.shape
-    places = ops.broadcast_to(ops.eye(length), (batch, length, length))
-    return Factored(
-        ops.concatenate([vectors.coefficients, places], axis=-1),
-        ops.concatenate([vectors.basis, positions[:length]], axis=0),
-    )
-
-
-def normal(deviation: float) -> keras.Initializer:
-    return keras.initializers.RandomNormal(stddev=deviation)
+def normal(stddev: float | None, otherwise: str = "glorot_uniform") -> Any:
+    return otherwise if stddev is None else keras.initializers.RandomNormal(stddev=stddev)
 
 
 def layer_norm(width: int, epsilon: float) -> keras.Layer:
@@ -74,13 +65,13 @@ def layer_norm(width: int, epsilon: float) -> keras.Layer:
     return layer
 
 
-class Dense(keras.Layer):
-    """`x W + b` as one flat matrix product. `W` is Glorot-uniform unless given a deviation."""
+class Dense(Layer):
+    """`x W + b` as one flat matrix product. `W` is Glorot-uniform unless `deviation` gives its
+    standard deviation."""
 
     def __init__(self, inputs: int, outputs: int, deviation: float | None = None) -> None:
         super().__init__()
-        initializer = "glorot_uniform" if deviation is None else normal(deviation)
-        self.kernel = self.add_weight((inputs, outputs), initializer, name="kernel")
+        self.kernel = self.add_weight((inputs, outputs), normal(deviation), name="kernel")
         self.bias = self.add_weight((outputs,), "zeros", name="bias")
 
     def call(self, vectors: Vectors) -> Tensor:
@@ -99,16 +90,28 @@ class Dense(keras.Layer):
         )
 
 
-class Embedding(keras.Layer):
-    """A learned vector for each id. They start within ±0.05, unless given a deviation."""
+class Embedding(Layer):
+    """A learned vector for each id. They start within ±0.05, unless given a standard deviation."""
 
-    def __init__(self, rows: int, width: int, deviation: float | None = None) -> None:
+    def __init__(
+        self, rows: int, width: int, stddev: float | None = None, factored: bool = False
+    ) -> None:
         super().__init__()
-        initializer = "uniform" if deviation is None else normal(deviation)
-        self.table = self.add_weight((rows, width), initializer, name="table")
+        self.factored = factored
+        self.table = self.add_weight((rows, width), normal(stddev, "uniform"), name="table")
+
+    def call(self, ids: Tensor) -> Vectors:
+        vectors = lookup(ops.convert_to_tensor(self.table), ids)
+        return vectors if self.factored else dense(vectors)
+
+
+class OneHot(Layer):
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.size = size
 
     def call(self, ids: Tensor) -> Tensor:
-        return dense(lookup(ops.convert_to_tensor(self.table), ids))
+        return ops.one_hot(ids, self.size)
 
 
 def _product(vectors: Tensor, matrix: Tensor) -> Tensor:

@@ -1,13 +1,16 @@
-"""Post-norm Transformer blocks with GELU, as in BERT and in the first paper's code."""
+"""A post-norm Transformer block with GELU, as in BERT and in the first paper's code."""
 
 from typing import NamedTuple
 
 import keras
 from keras import ops
 
+from nested_models.errors import InputError
+from nested_models.hooks import tap
 from nested_models.layers.attention import Attention, IdentityAttention, KeysAndValues, causal_mask
 from nested_models.layers.dropout import Dropout
 from nested_models.layers.linear import Dense, Tensor, Vectors, dense, layer_norm
+from nested_models.layers.serializable import Layer
 
 
 class BlockShape(NamedTuple):
@@ -18,108 +21,78 @@ class BlockShape(NamedTuple):
     dropout: float = 0.0
     attention_dropout: float = 0.0
     epsilon: float = 1e-6
-    deviation: float | None = None
+    stddev: float | None = None
     """Of the starting weights; Glorot-uniform if None."""
     identity: bool = False
     """Whether attention is `IdentityAttention`."""
 
 
-class Memory(NamedTuple):
-    """An encoder's output."""
+class TransformerBlock(Layer):
+    """A token mixer, in a decoder attention to the encoder, and a feed-forward layer.
 
-    vectors: Tensor
-    """[batch, length, width]"""
-    present: Tensor
-    """[batch, length]: False at padding."""
+    The mixer is self-attention, unless another is given: a layer from vectors, [batch, length,
+    width], and their padding mask to vectors of the same shape.
+    """
 
-
-class TransformerBlock(keras.Layer):
-    """Self-attention, attention to an encoder if `cross`, and a feed-forward layer."""
-
-    def __init__(self, shape: BlockShape, cross: bool = False) -> None:
+    def __init__(self, shape: BlockShape, decoder: bool, mixer: keras.Layer | None = None) -> None:
         super().__init__()
-        width, deviation = shape.width, shape.deviation
-        attention = (width, shape.heads, shape.head_width, shape.attention_dropout, deviation)
+        shape = BlockShape(*shape)
+        width, stddev = shape.width, shape.stddev
+        attention = (width, shape.heads, shape.head_width, shape.attention_dropout, stddev)
         kind = IdentityAttention if shape.identity else Attention
-        self.attention = kind(*attention)
-        self.attention_norm = layer_norm(width, shape.epsilon)
-        if cross:
+        self.attends = mixer is None
+        self.mixer = kind(*attention) if mixer is None else _checked(mixer, width, decoder)
+        self.mixer_norm = layer_norm(width, shape.epsilon)
+        if decoder:
             self.cross_attention = kind(*attention)
             self.cross_norm = layer_norm(width, shape.epsilon)
-        self.expand = Dense(width, shape.feed_forward, deviation)
-        self.contract = Dense(shape.feed_forward, width, deviation)
+        self.expand = Dense(width, shape.feed_forward, stddev)
+        self.contract = Dense(shape.feed_forward, width, stddev)
         self.output_norm = layer_norm(width, shape.epsilon)
         self.dropout = Dropout(shape.dropout)
 
     def call(
         self,
         vectors: Vectors,
-        visible: Tensor,
-        cached: KeysAndValues | None = None,
+        padding_mask: Tensor | None = None,
+        cached: tuple[KeysAndValues, Tensor] | None = None,
         source: tuple[KeysAndValues, Tensor] | None = None,
         bias: Tensor | None = None,
         training: bool = False,
     ) -> Tensor:
-        """`cached` replaces self-attention's keys and values; `source` is the encoder's side."""
-        update = self.attention(vectors, cached, visible=visible, bias=bias, training=training)
-        hidden = self.attention_norm(dense(vectors) + self.dropout(update, training=training))
-        if source is not None:
-            update = self.cross_attention(hidden, source[0], visible=source[1], training=training)
-            hidden = self.cross_norm(hidden + self.dropout(update, training=training))
-        update = self.contract(ops.gelu(self.expand(hidden), approximate=False))
-        return self.output_norm(hidden + self.dropout(update, training=training))
+        """An encoder's block takes `padding_mask`, and a decoder's the encoder's side, `source`.
 
-
-class Transformer(keras.Layer):
-    """A stack of blocks: an encoder, or with `decoder` a causal stack that attends to one.
-
-    A decoder runs over a whole prefix in `call`, or a position at a time in `begin` and `step`.
-    """
-
-    def __init__(self, layers: int, shape: BlockShape, decoder: bool = False) -> None:
-        super().__init__()
-        self.shape = shape
-        self.blocks = [TransformerBlock(shape, cross=decoder) for _ in range(layers)]
-
-    def call(
-        self,
-        vectors: Vectors,
-        present: Tensor | None = None,
-        memory: Memory | None = None,
-        biases: Tensor | None = None,
-        training: bool = False,
-    ) -> Tensor:
-        """An encoder takes `present`, [batch, length]; a decoder takes `memory`.
-
-        `biases`, one for each block, are added to the logits of self-attention.
+        `cached` replaces self-attention's keys and values. Both come with their attention masks.
         """
-        length = dense(vectors).shape[1]
-        visible = causal_mask(length) if present is None else present[:, None]
-        sources = self._sources(memory) if memory else [None] * len(self.blocks)
-        for number, (block, source) in enumerate(zip(self.blocks, sources, strict=True)):
-            bias = None if biases is None else biases[number]
-            vectors = block(vectors, visible, source=source, bias=bias, training=training)
-        return vectors
+        hidden = dense(vectors)
 
-    def begin(self, memory: Memory, steps: int) -> tuple[list[Tensor], list[KeysAndValues]]:
-        """What stays fixed through decoding, and an empty cache of keys and values."""
-        batch = memory.vectors.shape[0]
-        empty = ops.zeros((batch, self.shape.heads, steps, self.blocks[0].attention.memory_width))
-        return self._sources(memory), [(empty, empty) for _ in self.blocks]
+        def added(name: str, update: Tensor, norm: keras.Layer) -> Tensor:
+            update = tap(self, f"{name}.output", update)
+            return norm(hidden + self.dropout(update, training=training))
 
-    def step(
-        self, vector: Tensor, position: Tensor, sources: list[Tensor], cache: list[KeysAndValues]
-    ) -> tuple[Tensor, list[KeysAndValues]]:
-        """The output at one position, [batch, width], and the cache with that position filled."""
-        places = ops.arange(cache[0][0].shape[2])
-        here, visible = (places == position)[:, None], (places <= position)[None, None]
-        vectors, filled = vector[:, None], []
-        for block, source, (keys, values) in zip(self.blocks, sources, cache, strict=True):
-            key, value = block.attention.remember(vectors)
-            filled.append((ops.where(here, key, keys), ops.where(here, value, values)))
-            vectors = block(vectors, visible, cached=filled[-1], source=source)
-        return vectors[:, 0], filled
+        if self.attends:
+            mask = causal_mask(hidden.shape[1]) if padding_mask is None else padding_mask[:, None]
+            update = self.mixer(vectors, *(cached or (None, mask)), bias=bias, training=training)
+        else:
+            mask = ops.ones(hidden.shape[:2], "bool") if padding_mask is None else padding_mask
+            update = self.mixer(hidden, mask, training=training)
+        hidden = added("mixer", update, self.mixer_norm)
+        if source is not None:
+            update = self.cross_attention(hidden, *source, training=training)
+            hidden = added("cross_attention", update, self.cross_norm)
+        update = self.contract(ops.gelu(self.expand(hidden), approximate=False))
+        return tap(self, "output", added("feed_forward", update, self.output_norm))
 
-    def _sources(self, memory: Memory) -> list[Tensor]:
-        visible = memory.present[:, None]
-        return [(block.cross_attention.remember(memory.vectors), visible) for block in self.blocks]
+
+def _checked(mixer: keras.Layer, width: int, causal: bool) -> keras.Layer:
+    """Calls it, which also builds it. One that sees ahead would read a decoder its own target."""
+    if not isinstance(mixer, keras.Layer):
+        raise InputError(f"a mixer must be a Keras layer, not a {type(mixer).__name__}")
+    vectors = ops.sin(ops.reshape(ops.arange(3.0 * width), (1, 3, width)))
+    other_end = ops.concatenate([vectors[:, :2], -vectors[:, 2:]], axis=1)
+    first, second = (mixer(given, ops.ones((1, 3), "bool")) for given in (vectors, other_end))
+    if not ops.is_tensor(first) or first.shape != vectors.shape:
+        raise InputError(f"a mixer must give what it takes, [batch, length, {width}]")
+    if causal and ops.max(ops.abs(first - second)[:, :2]) > 1e-4:
+        raise InputError("with causal=True, a mixer's output must not depend on later positions")
+    return mixer

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from nested_models.errors import InputError
-from nested_models.settings import Named
+from nested_models.settings import Named, Settings
 from nested_models.tasks.base import Answer, Input, Schema, Task, TrainingData
 from nested_models.training.context import Context
 
@@ -21,6 +21,22 @@ class Predictor(ABC):
     def doubts(self, inputs: Sequence[Input]) -> list[str]:
         """Why the answers to a user's own inputs could mislead, one line each."""
         return []
+
+    def keras_models(self) -> dict[str, Any]:
+        """The Keras models that it predicts with, by name."""
+        return {}
+
+    def vocabularies(self) -> dict[str, list[str]]:
+        """By the name of each Keras model that reads ids: the token or letter of each id."""
+        return {}
+
+    def word_vectors(self, words: Sequence[str]) -> Any:
+        """A row for each word, or None if words have no vectors of their own."""
+        return None
+
+    def encoder_tokens(self, given: Input) -> list[str]:
+        """What stands at each position of its encoder."""
+        return list(given.tokens)
 
     @abstractmethod
     def save(self, folder: Path) -> None:
@@ -51,6 +67,14 @@ class Model(Named):
     @abstractmethod
     def load(self, folder: Path, schema: Schema) -> Predictor:
         """The predictor that `Predictor.save` wrote."""
+
+
+class WithMixer(Settings):
+    """A Transformer whose self-attention can be exchanged."""
+
+    mixer: Callable[[int, bool], Any] | None = None
+    """`mixer(width, causal)` gives a Keras layer, which is called with vectors, [batch, length,
+    width], and their padding mask. It returns vectors of that shape."""
 
 
 def is_users(*functions: Callable[..., Any]) -> bool:

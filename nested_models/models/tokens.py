@@ -6,14 +6,19 @@ a pair         START a b c STOP a b c STOP      with `separators` stops in the m
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 
+from nested_models import hooks
 from nested_models.models.base import Predictor
-from nested_models.tasks.base import Answer, Example, Input, Schema
-from nested_models.training.batches import START, STOP, Batch, Examples, padded, teacher_forced
-from nested_models.training.network import Network
-from nested_models.training.vocabulary import Vocabulary
+from nested_models.tasks.base import Answer, Example, Input, Schema, TrainingData
+from nested_models.training.batches import Batch, Examples, padded, teacher_forced
+from nested_models.training.context import Context
+from nested_models.training.loop import train
+from nested_models.training.network import Blueprint, CompiledNetwork
+from nested_models.training.recipe import Recipe
+from nested_models.vocabulary import PAD, START, STOP, Sizes, Vocabulary
 
 
 class TokenLayout:
@@ -24,6 +29,8 @@ class TokenLayout:
         self.vocabulary = Vocabulary(schema.tokens)
         self.length = self._length(schema.max_input_length, schema.max_pair_length)
         self.steps = schema.max_target_length + 1
+        counts = len(schema.classes), len(schema.markers)
+        self.sizes = Sizes(len(self.vocabulary), self.length, self.steps, *counts)
         self.training_length = self.length
         """Inputs that are no longer than this are padded only so far."""
         if short := schema.training_length:
@@ -42,7 +49,7 @@ class TokenLayout:
             rows.append(first + second)
             segments.append([0] * len(first) + [1] * len(second))
         is_short = all(len(row) <= self.training_length for row in rows)
-        length = self.training_length if is_short else self.length
+        length = self.training_length if is_short and not hooks.active() else self.length
         return {"source": padded(rows, length), "segments": padded(segments, length)}
 
     def examples(self, examples: Sequence[Example]) -> Examples:
@@ -61,14 +68,31 @@ class TokenLayout:
 class TokenPredictor(Predictor):
     """A trained `Classifier`, or an `EncoderDecoder` that decodes greedily."""
 
-    def __init__(self, network: Network, layout: TokenLayout) -> None:
+    def __init__(self, network: CompiledNetwork, layout: TokenLayout) -> None:
         self.network, self.layout = network, layout
+
+    @classmethod
+    def of(cls, model: Any, schema: Schema, start: int | Path, separators: int = 1) -> Self:
+        """That of `model.network`: untrained from a seed, or as it was saved in a folder."""
+        layout = TokenLayout(schema, separators)
+        return cls(
+            CompiledNetwork.of(Blueprint(model, layout.sizes, model.is_custom), start), layout
+        )
+
+    def train(
+        self, data: TrainingData, recipe: Recipe, seed: int, context: Context, stage: str
+    ) -> Self:
+        examples, evaluation = (self.layout.examples(own) for own in (data.train, data.eval))
+        train(self.network, examples, recipe, seed, context, stage, evaluation)
+        return self
 
     def predict(self, inputs: Sequence[Input]) -> list[Answer]:
         self.layout.schema.check_shape(inputs)
         self.layout.schema.check_tokens(inputs)
         if not inputs:
             return []
+        if hooks.active():
+            return list(self._answer(inputs))
         # Each is answered once, and beside others of its length, whose decoding ends as early.
         distinct = sorted(dict.fromkeys(inputs), key=lambda given: len(given.tokens))
         answers = dict(zip(distinct, self._answer(distinct), strict=True))
@@ -76,6 +100,25 @@ class TokenPredictor(Predictor):
 
     def save(self, folder: Path) -> None:
         self.network.store(folder)
+
+    def keras_models(self) -> dict[str, Any]:
+        return {"model": self.network.opened()}
+
+    def vocabularies(self) -> dict[str, list[str]]:
+        return {"model": self.layout.vocabulary.names}
+
+    def word_vectors(self, words: Sequence[str]) -> np.ndarray | None:
+        self.layout.schema.check_tokens([Input(tuple(words))])
+        embedding = getattr(self.network.model.encoder, "embedding", None)
+        table = getattr(getattr(embedding, "tokens", embedding), "table", None)
+        if table is None or table.shape[0] != len(self.layout.vocabulary):
+            return None
+        return table.numpy()[self.layout.vocabulary.ids(words)]
+
+    def encoder_tokens(self, given: Input) -> list[str]:
+        self.layout.schema.check_tokens([given])
+        ids = self.layout.inputs([given])["source"][0]
+        return [self.layout.vocabulary.names[number] for number in ids[ids != PAD]]
 
     def _answer(self, inputs: Sequence[Input]) -> Sequence[Answer]:
         network, examples = self.network, Examples(self.layout.inputs(inputs))

@@ -6,9 +6,11 @@ The estimates come from the settings alone, and err low. A user's own network co
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import psutil
+
 from nested_models import models
 from nested_models.errors import InputError
-from nested_models.models.baselines.model import Baseline, WithTransformerDecoder
+from nested_models.models.baselines import Baseline, WithTransformerDecoder
 from nested_models.settings import Settings
 from nested_models.tasks.base import Data, Task
 from nested_models.training.recipe import Recipe
@@ -80,8 +82,6 @@ def check_size(model: models.Model, load: Load) -> None:
 
 
 def machine_bytes() -> int:
-    import psutil
-
     return psutil.virtual_memory().total
 
 
@@ -138,13 +138,13 @@ class _Blocks(NamedTuple):
         )
 
 
-def _lstm(inputs: int, units: int, places: int) -> Footprint:
-    return Footprint(4 * units * (inputs + units), 6 * units * places)
+def _lstm(inputs: int, units: int, positions: int) -> Footprint:
+    return Footprint(4 * units * (inputs + units), 6 * units * positions)
 
 
-def _logits(tokens: int, width: int, places: int) -> Footprint:
-    """A table with a vector for each token, and a score for each token at so many places."""
-    return Footprint(tokens * width, 2 * tokens * places)
+def _logits(tokens: int, width: int, positions: int) -> Footprint:
+    """A table with a vector for each token, and a score for each token at so many positions."""
+    return Footprint(tokens * width, 2 * tokens * positions)
 
 
 def _batch(recipe: Recipe, load: Load) -> int:

@@ -1,16 +1,20 @@
 """A finished trial, opened for prediction and inspection."""
 
 import warnings
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import nullcontext, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 from unicodedata import normalize
 
+import numpy as np
+
+from nested_models import hooks
 from nested_models.errors import InputError, counted, unknown
 from nested_models.models.base import Model, Predictor
 from nested_models.runs.answers import CheckedPredict
+from nested_models.runs.export import export
 from nested_models.runs.folders import MANIFEST, damage
 from nested_models.runs.record import Record
 from nested_models.runs.seeds import globals_kept
@@ -50,26 +54,57 @@ class Trained:
             return self.model.load(self.folder / "model", self.schema)
 
     def predict(
-        self, texts: Sequence[str], warn: Callable[[str], None] = warnings.warn
+        self,
+        texts: Sequence[str],
+        warn: Callable[[str], None] = warnings.warn,
+        *,
+        patch: hooks.Patch | None = None,
     ) -> list[Answer]:
-        """An answer for each text: tokens between spaces, with `|` between the two of a pair."""
-        texts = [texts] if isinstance(texts, str) else texts
-        inputs = [self.parse(text) for text in texts]
-        self.schema.check_shape(inputs)
-        for text, given in zip(texts, inputs, strict=True):
-            if _count(str(given)) > _count(text):
-                warn(f"{text!r} is read letter by letter, as {str(given)!r}")
-            if fault := _misformed(given, self.schema):
-                warn(f"{fault}, so its answer may mean nothing")
-        predict = CheckedPredict(self.predictor, self.schema)
+        """An answer for each text: tokens between spaces, with `|` between the two of a pair.
+
+        `patch` maps names of `activations` to arrays of their shape, or to functions of them.
+        """
+        if patch is not None and not isinstance(patch, Mapping):
+            raise InputError("patch must map names of activations to arrays or functions")
+        inputs, predict = self._inputs(texts, warn), CheckedPredict(self.predictor, self.schema)
         with globals_kept():
-            for doubt in self.predictor.doubts(inputs):
-                warn(doubt)
-            answers = predict(inputs)
+            for warning in self.predictor.doubts(inputs):
+                warn(warning)
+            with hooks.recording(patch, wanted=()) if patch and inputs else nullcontext():
+                answers = predict(inputs)
         if self.schema.classes:  # Tokens may well be new to the task, as the user's own are.
             for warning in predict.warnings():
                 warn(warning)
         return answers
+
+    def activations(
+        self, texts: Sequence[str], names: Collection[str] | None = None
+    ) -> dict[str, np.ndarray]:
+        """What the model computes as it answers, by name, with a row for each text.
+
+        `names` keeps only some, and spares the work that comes after them.
+        """
+        if not (inputs := self._inputs(texts, warnings.warn)):
+            raise InputError("activations need at least one text")
+        predictor, names = self.predictor, [names] if isinstance(names, str) else names
+        with globals_kept(), hooks.recording(wanted=names) as recorded:
+            predictor.predict(inputs)
+        if not recorded.shapes:
+            raise InputError(f"{self.record.address} has no named activations to read")
+        return recorded.found
+
+    def encoder_tokens(self, text: str) -> list[str]:
+        """What stands at each position of the encoder's activations, before the padding."""
+        return self.predictor.encoder_tokens(*self._inputs([text], warnings.warn))
+
+    def keras_models(self) -> dict[str, Any]:
+        """The Keras models by name. `predict` follows changes to them, and so stops compiling."""
+        return self.predictor.keras_models()
+
+    def export(self, folder: str | Path) -> list[Path]:
+        """Write a `.keras` file for each of `keras_models`, and their vocabularies."""
+        with globals_kept():
+            return export(self.predictor, self.schema, self.record.address, Path(folder))
 
     def parse(self, text: str) -> Input:
         """`abc` is three tokens, where the task has those and no such word."""
@@ -82,6 +117,17 @@ class Trained:
             return tuple(token for group in spread for token in group)
 
         return Input(tokens(first), tokens(second) if bar else None)
+
+    def _inputs(self, texts: Sequence[str], warn: Callable[[str], None]) -> list[Input]:
+        texts = [texts] if isinstance(texts, str) else texts
+        inputs = [self.parse(text) for text in texts]
+        self.schema.check_shape(inputs)
+        for text, given in zip(texts, inputs, strict=True):
+            if _count(str(given)) > _count(text):
+                warn(f"{text!r} is read letter by letter, as {str(given)!r}")
+            if fault := _misformed(given, self.schema):
+                warn(f"{fault}, so its answer may mean nothing")
+        return inputs
 
     def _rebuilt(self, description: dict[str, Any]) -> Any:
         with globals_kept():  # A user's file may set seeds as it is imported.

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import keras
-import numpy as np
 from keras import ops
 
 from nested_models.layers.linear import Tensor
@@ -37,7 +36,7 @@ def compiled(network: keras.Layer, method: Callable[..., Any]) -> Callable[..., 
     return jax.jit(function) if _IS_JAX else _tf_compiled(function)
 
 
-def training_step(network: Any, optimizer: keras.Optimizer) -> Callable[[Batch, float], Tensor]:
+def training_step(network: Any, optimizer: keras.Optimizer) -> Callable[[Batch, Tensor], Tensor]:
     """A compiled function that updates the network from one batch, and returns the mean loss.
 
     That includes the losses that layers add, such as regularisers.
@@ -52,13 +51,7 @@ def training_step(network: Any, optimizer: keras.Optimizer) -> Callable[[Batch, 
         optimizer.learning_rate.assign(rate)
         optimizer.apply(gradients, network.trainable_variables)
 
-    step = (_jax_step if _IS_JAX else _tf_step)(network, optimizer, mean_loss, update)
-
-    def run(batch: Batch, rate: float) -> Tensor:
-        with network.running():
-            return step(batch, np.array(rate, np.float32))
-
-    return run
+    return (_jax_step if _IS_JAX else _tf_step)(network, optimizer, mean_loss, update)
 
 
 def _tf_compiled(function: Callable[..., Any]) -> Any:

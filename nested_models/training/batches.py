@@ -10,11 +10,9 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-Batch = dict[str, np.ndarray]
+from nested_models.vocabulary import PAD, START, STOP
 
-PAD, START, STOP, MASK = range(4)
-RESERVED = 4
-"""The first id of an ordinary token."""
+Batch = dict[str, np.ndarray]
 
 
 def padded(rows: Sequence[Sequence[int]], length: int) -> np.ndarray:
@@ -88,7 +86,7 @@ class Examples:
 
     @cached_property
     def _lengths(self) -> np.ndarray:
-        """For each example, the furthest place at which any array of ids is not padding."""
+        """For each example, the furthest position at which any array of ids is not padding."""
         lengths = np.zeros(len(self), int)
         for array in filter(_is_sequence, self.arrays.values()):
             used = (array != PAD) * np.arange(1, array.shape[1] + 1, dtype=np.int16)

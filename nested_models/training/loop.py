@@ -9,10 +9,10 @@ import numpy as np
 
 from nested_models.errors import TrainingError
 from nested_models.training import backend
-from nested_models.training.batches import Examples, subseed
+from nested_models.training.batches import Batch, Examples, subseed
 from nested_models.training.context import Context, State
 from nested_models.training.devices import release_memory
-from nested_models.training.network import Network
+from nested_models.training.network import CompiledNetwork
 from nested_models.training.precision import default_precision
 from nested_models.training.recipe import Recipe
 from nested_models.training.repeatability import require_repeatable
@@ -23,10 +23,9 @@ _FLOAT16_LOSS_SCALE = 256.0
 
 @default_precision()
 def train(
-    network: Network,
+    network: CompiledNetwork,
     examples: Examples | Callable[[int], Examples],
     recipe: Recipe,
-    *,
     seed: int,
     context: Context,
     stage: str,
@@ -44,10 +43,11 @@ def train(
     options = (recipe.optimizer, recipe.adam_epsilon, recipe.clip_norm, *decay)
     trainer = network.shared(options, lambda: _Trainer(network, recipe))
     trainer.start(network)
-    weights = set(map(id, network.weights))
-    generators = [variable for variable in network.variables if id(variable) not in weights]
+    weights = set(map(id, network.model.weights))
+    generators = [variable for variable in network.model.variables if id(variable) not in weights]
     unused = _values(generators)
-    if checkpoint := context.resume(stage):
+    # Those of version 0.1.0 hold the variables in another order, under another key.
+    if (checkpoint := context.resume(stage)) and "curve" in checkpoint:
         trainer.resume(checkpoint)
     order = subseed(seed, f"{stage} order")
 
@@ -63,8 +63,7 @@ def train(
             network.fills_batches,
         ):
             done = (epoch + share) / recipe.epochs
-            # As a float, since kept tensors fragment the heap by megabytes a step.
-            losses.append(float(trainer.step(batch, recipe.rate(done))))
+            losses.append(trainer.step(batch, recipe.rate(done)))
             context.progress(stage, done)
         loss = float(np.mean(losses))
         if not isfinite(loss):
@@ -73,10 +72,10 @@ def train(
         context.checkpoint(stage, trainer.state)
 
     release_memory()
-    kept = trainer.best or _values(trainer.network.variables)
+    kept = trainer.best or _values(trainer.network.model.variables)
     if not all(np.isfinite(value).all() for value in kept):
         raise TrainingError(f"{stage}: the weights became NaN or infinite")
-    _assign(network.variables, kept)
+    _assign(network.model.variables, kept)
     if network.is_custom:
         _assign(generators, unused)  # They are not stored, and a loaded network must draw alike.
     for epoch, (loss, eval_loss) in enumerate(trainer.losses, start=1):
@@ -85,7 +84,7 @@ def train(
         context.facts[f"{stage}_best_epoch"] = 1 + int(np.argmin([e for _, e in trainer.losses]))
 
 
-def mean_loss(network: Network, examples: Examples) -> float:
+def mean_loss(network: CompiledNetwork, examples: Examples) -> float:
     """The loss without dropout, and without the losses that layers add."""
     batches = network.batches(examples)
     total, count = np.sum([np.array(network.run("objective", b), float) for b in batches], axis=0)
@@ -98,11 +97,12 @@ class _Trainer:
     A custom network is trained in place, since a copy of its variables may not be all of it.
     """
 
-    def __init__(self, like: Network, recipe: Recipe) -> None:
-        cls, arguments = like.blueprint()
-        self.network = like if like.is_custom else cls.create(0, *arguments)
-        has_float16 = any(layer.compute_dtype == "float16" for layer in like._flatten_layers())
-        weights = self.network.trainable_variables
+    def __init__(self, like: CompiledNetwork, recipe: Recipe) -> None:
+        self.network = like if like.is_custom else CompiledNetwork(like.blueprint, 0)
+        has_float16 = any(
+            layer.compute_dtype == "float16" for layer in like.model._flatten_layers()
+        )
+        weights = self.network.model.trainable_variables
         optimizer = {"adam": keras.optimizers.Adam, "nadam": keras.optimizers.Nadam}[
             recipe.optimizer
         ](
@@ -114,38 +114,43 @@ class _Trainer:
         if recipe.decayed_weights == "matrices":
             optimizer.exclude_from_weight_decay([w for w in weights if len(w.shape) < 2])
         optimizer.build(weights)
-        self.step = backend.training_step(self.network, optimizer)
+        self._step = backend.training_step(self.network.model, optimizer)
         self._optimizer = optimizer
         self._scalars = [(v, v.numpy()) for v in optimizer.variables if not v.shape]
         self.losses: list[tuple[float, float]] = []
         """For each finished epoch, the loss in training and on the evaluation set."""
         self.best: list[np.ndarray] = []
 
-    def start(self, network: Network) -> None:
-        _assign(self.network.variables, _values(network.variables))
+    def start(self, network: CompiledNetwork) -> None:
+        _assign(self.network.model.variables, _values(network.model.variables))
         for variable in self._optimizer.variables:
             variable.assign(np.zeros(variable.shape, variable.dtype))
         for variable, value in self._scalars:
             variable.assign(value)
         self.losses, self.best = [], []
 
+    def step(self, batch: Batch, rate: float) -> float:
+        """The loss as a float, since kept tensors fragment the heap by megabytes a step."""
+        with self.network.running():
+            return float(self._step(batch, np.array(rate, np.float32)))
+
     def end_epoch(self, loss: float, eval_loss: float) -> None:
         if eval_loss < inf and all(eval_loss < earlier for _, earlier in self.losses):
-            self.best = _values(self.network.variables)
+            self.best = _values(self.network.model.variables)
         self.losses.append((loss, eval_loss))
 
     def state(self) -> State:
         """Everything that the next epoch depends on, dropout's counters included."""
-        current = _values([*self.network.variables, *self._optimizer.variables])
+        current = _values([*self.network.model.variables, *self._optimizer.variables])
         arrays = {str(number): value for number, value in enumerate(current + self.best)}
-        return arrays | {"losses": np.array(self.losses)}
+        return arrays | {"curve": np.array(self.losses)}
 
     def resume(self, state: State) -> None:
-        variables = [*self.network.variables, *self._optimizer.variables]
+        variables = [*self.network.model.variables, *self._optimizer.variables]
         arrays = [state[str(number)] for number in range(len(state) - 1)]
         _assign(variables, arrays[: len(variables)])
         self.best = arrays[len(variables) :]
-        self.losses = [(loss, eval_loss) for loss, eval_loss in state["losses"].tolist()]
+        self.losses = [(loss, eval_loss) for loss, eval_loss in state["curve"].tolist()]
 
 
 def _values(variables: Sequence[Any]) -> list[np.ndarray]:

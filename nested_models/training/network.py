@@ -1,4 +1,4 @@
-"""The base class of whatever is trained by gradient descent."""
+"""A network made from a seed, with its compiled code, its batches, its decoding and its files."""
 
 import io
 import json
@@ -7,112 +7,160 @@ from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from operator import attrgetter
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import keras
 import numpy as np
 from keras import ops
 
-from nested_models.layers.linear import Tensor
+from nested_models import hooks
+from nested_models.layers.serializable import mark_built
 from nested_models.training import backend
-from nested_models.training.batches import PAD, Batch, Examples
+from nested_models.training.batches import Batch, Examples
 from nested_models.training.layer_errors import explained
+from nested_models.training.migration import load_former_weights
 from nested_models.training.precision import default_precision
 from nested_models.training.seeding import drawing_from, seeded
+from nested_models.vocabulary import MASK, PAD, START, STOP
 
-_WEIGHTS = "network.weights.h5"
-_ABOUT = "network.json"
+_WEIGHTS, _ABOUT = "network.weights.h5", "network.json"
 _KEPT = 12
 _compiled: OrderedDict[Hashable, Any] = OrderedDict()
 
 T = TypeVar("T")
 
 
-class Network(keras.Model):
-    """A Keras model with a loss. Its `__init__` takes hashable arguments and builds every layer.
+class Blueprint(NamedTuple):
+    """`settings.method(sizes)` makes the Keras model, with all its weights."""
 
-    Networks made from equal arguments share compiled code, so only the first seed of a sweep pays
-    for compilation.
-    """
-
-    is_custom = False
+    settings: Hashable
+    sizes: Hashable
+    is_custom: bool = False
     """Whether it holds a user's layers, which may mix the rows of a batch, or keep state that is in
     no variable. Such a network gets no filler rows, and shares no compiled code."""
+    prefix: str = ""
+    """Of the names of its activations."""
+    method: str = "network"
+
+
+class CompiledNetwork:
+    """Those of one blueprint share compiled code, so only a sweep's first seed pays for it."""
+
+    def __init__(self, blueprint: Blueprint, seed: int) -> None:
+        self.blueprint, self.seed, self.is_custom = blueprint, seed, blueprint.is_custom
+        with seeded(seed), default_precision(), explained(self.is_custom):
+            self.model = mark_built(getattr(blueprint.settings, blueprint.method)(blueprint.sizes))
+            self.model.seed_generator = keras.random.SeedGenerator() if self.is_custom else None
+        self.fills_batches, self._is_open = not self.is_custom, False
+        self._sharing_key = object() if self.is_custom else None
 
     @classmethod
-    def create(cls, seed: int, *arguments: Hashable) -> Self:
-        """A new network, whose starting weights and dropout follow from the seed alone."""
-        with seeded(seed), default_precision():
-            network = cls(*arguments)
-            network.seed_generator = keras.random.SeedGenerator() if network.is_custom else None
-        network.build_seed, network.fills_batches = seed, not network.is_custom
-        # A layer with no `build` of its own is whole by now; Keras would trace it to find out.
-        for layer in network._flatten_layers():
-            if type(layer).build in (keras.Layer.build, keras.Model.build):
-                layer.built = True
-        # Through a function, since Keras would wrap a tuple in a type that cannot be hashed.
-        network.blueprint = lambda: (cls, arguments)
-        network.sharing_key = object() if network.is_custom else None
-        return network
-
-    @classmethod
-    def restore(cls, folder: Path, *arguments: Hashable) -> Self:
-        """The network that `store` wrote."""
-        about = folder / _ABOUT
-        seed = json.loads(about.read_bytes())["seed"] if about.exists() else 0
-        network = cls.create(seed, *arguments)
-        # A custom network that was stored without its seed was scored with filler.
-        network.fills_batches |= not about.exists()
-        network.load_weights(folder / _WEIGHTS)
-        return network
+    def of(cls, blueprint: Blueprint, start: int | Path) -> Self:
+        """A new one from a seed, or what `store` wrote, whose seed rebuilds any constants."""
+        if isinstance(start, int):
+            return cls(blueprint, start)
+        if (about := start / _ABOUT).exists():
+            self = cls(blueprint, json.loads(about.read_bytes())["seed"])
+            self.model.load_weights(start / _WEIGHTS)
+        else:  # Version 0.1.0, which scored every network with filler.
+            (self := cls(blueprint, 0)).fills_batches = True
+            load_former_weights(self.model, start / _WEIGHTS)
+        return self
 
     def store(self, folder: Path) -> None:
-        """Write the weights, and for a custom network the seed that rebuilds its constants."""
-        self.save_weights(weights := _WeightsInMemory())
+        self.model.save_weights(weights := _WeightsInMemory())
         (folder / _WEIGHTS).write_bytes(weights.getvalue())
-        if not self.fills_batches:
-            (folder / _ABOUT).write_text(json.dumps({"seed": self.build_seed}), encoding="utf-8")
+        (folder / _ABOUT).write_text(json.dumps({"seed": self.seed}), encoding="utf-8")
+
+    def opened(self) -> keras.Model:
+        """The model, for a user to change. Compiled code would miss that, so none is used again."""
+        self._is_open = True
+        return self.model
 
     @contextmanager
     def running(self) -> Iterator[None]:
         """Surrounds each call, so that nothing in Keras's global state decides its result."""
-        with default_precision(), drawing_from(self.seed_generator), explained(self.is_custom):
+        with (
+            default_precision(),
+            drawing_from(self.model.seed_generator),
+            explained(self.is_custom),
+        ):
             yield
 
-    def objective(self, batch: Batch, training: bool = False) -> tuple[Tensor, Tensor]:
-        """The summed loss of a batch, and the number of terms in the sum. Padding is neither."""
-        raise NotImplementedError
-
     def run(self, method: str, *arguments: Any) -> Any:
-        """Call a method, such as `"decoder.step"`, as compiled code."""
-        function = self.shared(method, lambda: backend.compiled(self, attrgetter(method)(self)))
+        """Call a method of the model, such as `"decoder.step"`."""
+        own = attrgetter(method)(self.model)
         with self.running():
-            return function([variable.value for variable in self.variables], *arguments)
+            if not self._is_eager:
+                function = self.shared(method, lambda: backend.compiled(self.model, own))
+                return function([variable.value for variable in self.model.variables], *arguments)
+            hooks.name_layers(self.model, self.blueprint.prefix)
+            with keras.StatelessScope(initialize_variables=False):
+                return own(*keras.tree.map_structure(_as_tensor, arguments))
 
     def batches(self, examples: Examples) -> Iterator[Batch]:
         """The examples in order, for inference. There are few sizes, since each is compiled."""
-        return examples.in_order(16 if len(examples) <= 16 else 128, self.fills_batches)
+        size = len(examples) if hooks.active() else 16 if len(examples) <= 16 else 128
+        return examples.in_order(size, self.fills_batches)
 
-    def map(self, function: Callable[[Batch], Tensor], examples: Examples) -> np.ndarray:
+    def map(self, function: Callable[[Batch], Any], examples: Examples) -> np.ndarray:
         """A function's rows for all the examples, computed in batches."""
         parts = [np.asarray(function(batch)) for batch in self.batches(examples)]
         return np.concatenate(parts)[: len(examples)]
 
     def shared(self, key: Hashable, make: Callable[[], T]) -> T:
         """Something compiled that all networks of this blueprint share. Only a few are kept."""
-        key = (self.blueprint(), self.sharing_key, key)
+        key = (self.blueprint, self._sharing_key, key)
         _compiled[key] = kept = _compiled.pop(key) if key in _compiled else make()
         while len(_compiled) > _KEPT:
             _compiled.popitem(last=False)
         return kept
 
+    def free_run(
+        self,
+        memory: Any,
+        first: np.ndarray,
+        steps: int,
+        choose: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]],
+    ) -> np.ndarray:
+        """Decode by feeding the decoder its own choices: [batch, steps, …].
 
-class Classifier(Network):
-    """A network whose `call` gives [batch, classes] logits. Targets count from 1, as 0 pads."""
+        `choose` turns outputs into the next inputs, and says which rows have stopped. Decoding ends
+        when all have; the later steps are then zeros. Uncompiled, each step reads the whole prefix
+        anew, so that hooks see every step at once.
+        """
+        hooks.stop_if_complete()
+        chosen = np.zeros((len(first), steps, *first.shape[1:]), first.dtype)
+        previous, stopped = first, np.zeros(len(first), bool)
+        if not self._is_eager:
+            fixed, state = self.run("decoder.begin", memory, chosen.copy())
+        for position in range(steps):
+            if self._is_eager:
+                prefix = np.concatenate([first[:, None], chosen[:, :-1]], axis=1)
+                outputs = self.run("decode", prefix, memory)[:, position]
+            else:
+                outputs, state = self.run(
+                    "decoder.step", previous, np.array(position, np.int32), fixed, state
+                )
+            previous, stops = choose(np.asarray(outputs).astype(np.float32))
+            chosen[:, position] = previous
+            if (stopped := stopped | stops).all():
+                break
+        return chosen
 
-    def objective(self, batch: Batch, training: bool = False) -> tuple[Tensor, Tensor]:
-        losses = cross_entropy(self(batch, training=training), batch["target"] - 1)
-        return masked_sum(losses, batch["target"] != PAD)
+    def greedy(self, memory: Any, rows: int, steps: int) -> np.ndarray:
+        """The likeliest token id at each step: [rows, steps]."""
+
+        def likeliest(logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            logits[:, [PAD, START, MASK]] = -np.inf
+            ids = logits.argmax(axis=-1).astype(np.int32)
+            return ids, ids == STOP
+
+        return self.free_run(memory, np.full(rows, START, np.int32), steps, likeliest)
+
+    @property
+    def _is_eager(self) -> bool:
+        return self._is_open or hooks.active()
 
 
 class _WeightsInMemory(io.BytesIO):
@@ -123,14 +171,5 @@ class _WeightsInMemory(io.BytesIO):
         return _WEIGHTS
 
 
-def cross_entropy(logits: Tensor, target: Tensor, smoothing: float = 0.0) -> Tensor:
-    """The loss at each place."""
-    logits, classes = ops.cast(logits, "float32"), logits.shape[-1]
-    wanted = ops.one_hot(target, classes) * (1 - smoothing) + smoothing / classes
-    return -ops.sum(wanted * ops.log_softmax(logits), axis=-1)
-
-
-def masked_sum(losses: Tensor, counted: Tensor) -> tuple[Tensor, Tensor]:
-    """The sum of the losses that count, and their number."""
-    weights = ops.cast(counted, losses.dtype)
-    return ops.sum(losses * weights), ops.sum(weights)
+def _as_tensor(value: Any) -> Any:
+    return None if value is None else ops.convert_to_tensor(value)

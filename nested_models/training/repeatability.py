@@ -7,7 +7,7 @@ from keras import ops
 from nested_models.errors import InputError
 from nested_models.training import seeding
 from nested_models.training.batches import Batch
-from nested_models.training.network import Network
+from nested_models.training.network import CompiledNetwork
 
 _USE_A_GENERATOR = (
     "give the layer a keras.random.SeedGenerator as an attribute, and pass it as the seed of "
@@ -15,17 +15,16 @@ _USE_A_GENERATOR = (
 )
 
 
-def require_repeatable(network: Network, batch: Batch) -> None:
+def require_repeatable(network: CompiledNetwork, batch: Batch) -> None:
     """Build it twice more from its seed, run both uncompiled, and refuse it if they differ."""
-    cls, arguments = network.blueprint()
-    first, second = (cls.create(network.build_seed, *arguments) for _ in range(2))
-    theirs = set(map(id, second.variables))
-    if shared := [variable.path for variable in first.variables if id(variable) in theirs]:
+    first, second = (CompiledNetwork(network.blueprint, network.seed) for _ in range(2))
+    theirs = set(map(id, second.model.variables))
+    if shared := [variable.path for variable in first.model.variables if id(variable) in theirs]:
         raise InputError(
             f"build returns the same {shared[0]} at every call, so each trial would go on training "
             "the last one's weights; make or load every layer inside build"
         )
-    with seeding.seeded(network.build_seed):
+    with seeding.seeded(network.seed):
         results = [_results(twin, batch) for twin in (first, second)]
     for one, other in zip(*results, strict=True):
         if one.shape != other.shape or not np.allclose(one, other, atol=1e-7, equal_nan=True):
@@ -36,12 +35,12 @@ def require_repeatable(network: Network, batch: Batch) -> None:
             )
 
 
-def _results(network: Network, batch: Batch) -> list[np.ndarray]:
+def _results(network: CompiledNetwork, batch: Batch) -> list[np.ndarray]:
     """Its weights, and its outputs in and out of training."""
-    own, before = set(map(id, network.variables)), seeding.states()
+    own, before = set(map(id, network.model.variables)), seeding.states()
     tensors = {name: ops.convert_to_tensor(array) for name, array in batch.items()}
     with network.running(), keras.StatelessScope(initialize_variables=False) as scope:
-        outputs = [network(tensors, training=training) for training in (True, False)]
+        outputs = [network.model(tensors, training=training) for training in (True, False)]
     if used := [name for name, state in seeding.states().items() if state != before[name]]:
         raise InputError(
             f"a layer draws from {used[0]}, which compiled code would freeze or leave unseeded; "
@@ -52,4 +51,4 @@ def _results(network: Network, batch: Batch) -> list[np.ndarray]:
             "a layer changes a variable or a SeedGenerator that is no part of the network, and "
             "that trials would share; make it in the layer's __init__, as an attribute"
         )
-    return [np.array(ops.cast(value, "float32")) for value in (*network.weights, *outputs)]
+    return [np.array(ops.cast(value, "float32")) for value in (*network.model.weights, *outputs)]

@@ -186,7 +186,7 @@ def test_predict_says_when_an_input_is_not_in_the_tasks_form(cli, toy):
 
 def test_export_names_each_file_that_it_wrote(cli, toy, monkeypatch):
     toy_run(cli, toy, "--out", "store")
-    monkeypatch.setattr(Trained, "export", lambda _, to: [to / "a", to / "b"], raising=False)
+    monkeypatch.setattr(Trained, "export", lambda _, to: [to / "a", to / "b"])
     done = cli("export", "toy/nf/0", "--to", "models", "--out", "store")
     assert done == (0, "wrote models/a\nwrote models/b\n", "")
 

@@ -7,9 +7,10 @@ from keras import ops
 
 from nested_models.layers.attention import Attention, causal_mask
 from nested_models.layers.dropout import Dropout
-from nested_models.layers.linear import Dense, lookup, with_positions
+from nested_models.layers.linear import Dense, lookup
 from nested_models.layers.lstm import LSTM
-from nested_models.layers.transformer import BlockShape, Transformer
+from nested_models.layers.positions import LearnedPositions
+from nested_models.layers.transformer import BlockShape, TransformerBlock
 
 rng = np.random.default_rng(0)
 TABLE = rng.normal(size=(5, 6)).astype("float32")
@@ -77,7 +78,7 @@ def test_lstm(factored, start):
         return ops.concatenate([outputs * PRESENT[..., None], h[:, None], c[:, None]], axis=1)
 
     def run_ours():
-        outputs, (h, c) = ours(words(factored), state=state, present=present)
+        outputs, (h, c) = ours(words(factored), state=state, padding_mask=present)
         return joined(outputs, h, c)
 
     def run_stock():
@@ -102,9 +103,10 @@ def test_attention(factored, head_width):
     stock.build((None, 4, 6), (None, 4, 6))
     copy(ours.weights, stock.trainable_weights)
     visible = ops.logical_and(causal_mask(4), PRESENT[:, None])
-    plain = words(False) + POSITIONS
+    plain, positions = words(False) + POSITIONS, LearnedPositions(4, 6)
+    positions.table.assign(POSITIONS)
     assert_same_function(
-        lambda: ours(with_positions(words(factored), POSITIONS), visible=visible),
+        lambda: ours(positions(words(factored)), attention_mask=visible),
         ours.weights,
         lambda: stock(plain, plain, attention_mask=visible),
         stock.trainable_weights,
@@ -112,12 +114,12 @@ def test_attention(factored, head_width):
 
 
 def test_padding_does_not_reach_an_encoders_other_positions():
-    encoder, vectors = randomise(Transformer(2, BlockShape(6, 2, 3, 8))), words(False)
-    padded = encoder(vectors, present=ops.convert_to_tensor(PRESENT))
-    assert_close(padded[1, :2], encoder(vectors[1:2, :2], present=ops.ones((1, 2), "bool")))
+    encoder, vectors = randomise(TransformerBlock(BlockShape(6, 2, 3, 8), False)), words(False)
+    padded = encoder(vectors, padding_mask=ops.convert_to_tensor(PRESENT))
+    assert_close(padded[1, :2], encoder(vectors[1:2, :2], padding_mask=ops.ones((1, 2), "bool")))
 
 
-def test_dropout_is_independent_between_places_and_steps():
+def test_dropout_is_independent_between_positions_and_steps():
     keras.utils.set_random_seed(0)
     layer, ones = Dropout(0.25), ops.ones((400, 500))
     first, second = (np.array(layer(ones, training=True)) for _ in range(2))

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from nested_models.models import BERT, ROBERTA
-from nested_models.models.bert.networks import Backbone, Plan
+from nested_models.vocabulary import Sizes
 
 # In a process of its own, since PyTorch and TensorFlow do not always share one.
 THEIRS = """
@@ -29,11 +29,11 @@ numpy.savez(file, **{key: value.numpy() for key, value in arrays.items()})
 """
 PAIRS = [["Attention is not enough.", "a b c"], ["Do Transformers bind variables?", "c b a"]]
 BLOCK = {
-    "attention.self.query": "attention.query",
-    "attention.self.key": "attention.key",
-    "attention.self.value": "attention.value",
-    "attention.output.dense": "attention.join",
-    "attention.output.LayerNorm": "attention_norm",
+    "attention.self.query": "mixer.query",
+    "attention.self.key": "mixer.key",
+    "attention.self.value": "mixer.value",
+    "attention.output.dense": "mixer.join",
+    "attention.output.LayerNorm": "mixer_norm",
     "intermediate.dense": "expand",
     "output.dense": "contract",
     "output.LayerNorm": "output_norm",
@@ -54,27 +54,26 @@ def test_hidden_states_match(model, name, tmp_path):
         theirs[f"embeddings.{kind}_embeddings.weight"]
         for kind in ("word", "position", "token_type")
     )
-    size = model.replace(size="base").resolved
-    backbone = Backbone(Plan(model.architecture, size, len(tokens) + 1, 512))
+    backbone = model.replace(size="base").network(Sizes(len(tokens) + 1, 512, 0, 2)).encoder
 
     def take(layer, prefix):
         layer.set_weights([theirs[f"{prefix}.weight"].T, theirs[f"{prefix}.bias"]])
 
     # Our id 0 is padding, so theirs move up by one.
-    backbone.embeddings.tokens.set_weights([np.pad(tokens, [(1, 0), (0, 0)])])
+    backbone.embedding.set_weights([np.pad(tokens, [(1, 0), (0, 0)])])
     if model.architecture.segments:
-        backbone.embeddings.segments.set_weights([segments])
+        backbone.segments.set_weights([segments])
     else:
         positions = positions + segments  # Their RoBERTa adds one constant row instead.
-    backbone.embeddings.positions.set_weights([positions])
-    take(backbone.embeddings.norm, "embeddings.LayerNorm")
-    for number, block in enumerate(backbone.transformer.blocks):
+    backbone.positions.set_weights([positions])
+    take(backbone.norm, "embeddings.LayerNorm")
+    for number, block in enumerate(backbone.blocks):
         for prefix, ours in BLOCK.items():
             take(attrgetter(ours)(block), f"encoder.layer.{number}.{prefix}")
 
     present = theirs["attention_mask"] == 1
     ids = ((theirs["input_ids"] + 1) * present).astype("int32")
-    hidden = backbone(ids, theirs.get("token_type_ids", ids * 0).astype("int32")).vectors
+    hidden = backbone(ids, segments=theirs.get("token_type_ids", ids * 0).astype("int32")).vectors
     difference = np.abs(np.array(hidden) - theirs["hidden"])[present].max()
     print(f"\n{name}: the largest difference is {difference:.1e}")
     assert not present.all()

@@ -5,10 +5,10 @@ from keras import ops
 
 from nested_models import InputError
 from nested_models.models import LSTM, TRANSFORMER, KerasEncoder
-from nested_models.models.baselines.heads import PooledClassifier, SequenceToSequence
-from nested_models.models.baselines.model import Sizes
 from nested_models.tasks import COPY_DETECTION, COPY_REVERSE, NF, SG, Data, Example, Input
 from nested_models.training.context import Context
+from nested_models.vocabulary import Sizes
+from tests.models.networks import built
 
 SIZES = Sizes(vocabulary=9, length=6, steps=4, classes=2, markers=0)
 SOURCE = np.array([[1, 4, 5, 2, 0, 0], [1, 8, 2, 0, 0, 0], [0] * 6], np.int32)
@@ -37,7 +37,7 @@ TINY = {
 
 @pytest.mark.parametrize("name", TINY)
 def test_padding_changes_nothing(name):
-    network = PooledClassifier.create(0, TINY[name], SIZES)
+    network = built(TINY[name], SIZES)
     whole, cut = (np.array(network({"source": ids})) for ids in (SOURCE, SOURCE[:, :4]))
     assert np.isfinite(whole).all()
     assert not np.allclose(whole[0], whole[1], atol=1e-4)
@@ -46,14 +46,14 @@ def test_padding_changes_nothing(name):
 
 @pytest.mark.parametrize("name", ["transformer", "lstm", "averaging"])
 def test_decoding_step_by_step_equals_teacher_forcing(name):
-    network = SequenceToSequence.create(0, TINY[name], SIZES)
+    network = built(TINY[name], SIZES._replace(classes=0))
     prefix = np.array([[1, 6, 4, 7], [1, 5, 5, 8]], np.int32)
     memory = network.encode({"source": SOURCE[:2]})
     forced = np.array(network.decoder(prefix, memory))
     fixed, state = network.decoder.begin(memory, prefix * 0)
-    for place in range(4):
-        output, state = network.decoder.step(prefix[:, place], ops.array(place), fixed, state)
-        np.testing.assert_allclose(output, forced[:, place], atol=1e-4)
+    for step in range(4):
+        output, state = network.decoder.step(prefix[:, step], ops.array(step), fixed, state)
+        np.testing.assert_allclose(output, forced[:, step], atol=1e-4)
 
 
 def embedded(*layers):
@@ -81,7 +81,7 @@ def two_outputs(size, length):
 )
 def test_a_wrong_encoder_is_refused_in_one_line(build, message):
     with pytest.raises(InputError, match=message) as error:
-        PooledClassifier.create(0, KerasEncoder(build=build), SIZES)
+        built(KerasEncoder(build=build), SIZES)
     assert str(error.value).isprintable()
 
 

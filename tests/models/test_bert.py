@@ -3,27 +3,22 @@ import pytest
 
 from nested_models import InputError
 from nested_models.models import BERT, ROBERTA
-from nested_models.models.bert import stages
-from nested_models.models.bert.masking import masked
-from nested_models.models.bert.networks import (
-    Backbone,
-    BertClassifier,
-    BertEncoderDecoder,
-    LanguageModel,
-    Plan,
-)
+from nested_models.models.bert import pretraining
+from nested_models.models.bert.pretraining import masked, start_from
 from nested_models.models.tokens import TokenLayout
 from nested_models.tasks import COPY_DETECTION, NF, TASKS, Input
-from nested_models.training.batches import MASK, START, STOP, padded, teacher_forced
+from nested_models.training.batches import padded, teacher_forced
 from nested_models.training.context import Context
+from nested_models.vocabulary import MASK, START, STOP, Sizes
+from tests.models.networks import built
 
 TASK = COPY_DETECTION.replace(train_size=2_000, eval_size=200, test_size=200, max_length=4)
 ROWS = [[1, 4, 5, 6, 2], [1, 7, 2]]
 both = pytest.mark.parametrize("model", [BERT, ROBERTA], ids=lambda model: model.name)
 
 
-def plan(model):
-    return Plan(model.architecture, model.replace(size="tiny", layers=2).resolved, 9, 8)
+def tiny(model, classes=0, **options):
+    return built(model.replace(size="tiny", layers=2), Sizes(9, 8, 4, classes), **options)
 
 
 def batch(length):
@@ -44,27 +39,27 @@ def test_pairs_are_laid_out_as_in_each_model():
 
 @both
 def test_padding_does_not_change_a_prediction(model):
-    network = BertClassifier.create(0, plan(model), 2)
+    network = tiny(model, classes=2)
     np.testing.assert_allclose(network(batch(5)), network(batch(8)), atol=1e-5)
 
 
 @both
 def test_the_decoupled_decoder_equals_the_coupled_one(model):
-    network, given = BertEncoderDecoder.create(0, plan(model)), batch(5)
+    network, given = tiny(model), batch(5)
     fixed, state = network.decoder.begin(network.encode(given), given["prefix"])
     for position, coupled in enumerate(np.swapaxes(network(given), 0, 1)):
-        previous, place = given["prefix"][:, position], np.int32(position)
-        output, state = network.run("decoder.step", previous, np.array(place), fixed, state)
+        previous = given["prefix"][:, position]
+        output, state = network.decoder.step(previous, np.array(position, "int32"), fixed, state)
         np.testing.assert_allclose(output, coupled, atol=1e-5)
 
 
 def test_both_sides_start_from_the_language_model():
-    language_model = LanguageModel.create(0, plan(BERT))
-    network = BertEncoderDecoder.create(1, plan(BERT))
-    network.start_from(language_model)
+    language_model = tiny(BERT, method="language_model")
+    network = tiny(BERT, seed=1)
+    start_from(language_model, network)
     known = {weight.tobytes() for weight in language_model.get_weights()}
     new = [weight for weight in network.weights if weight.numpy().tobytes() not in known]
-    blocks = network.decoder.transformer.blocks
+    blocks = network.decoder.blocks
     cross = [w for block in blocks for w in block.cross_attention.weights if w.name == "kernel"]
     assert list(map(id, new)) == list(map(id, cross))
 
@@ -81,19 +76,22 @@ def test_masking_takes_15_percent_and_splits_them_80_10_10():
     assert (source[chosen] == ids[chosen]).mean() == pytest.approx(0.1, abs=0.01)
 
 
+def masked_epochs(model, data, monkeypatch):
+    """The first three that language modelling would get."""
+    shown = []
+
+    def train(network, examples, *arguments):
+        shown.extend(examples(epoch).arrays for epoch in range(3))
+
+    monkeypatch.setattr(pretraining, "train", train)
+    model.replace(size="tiny", epochs=0).fit(data.for_training(), 0, Context())
+    return shown
+
+
 @pytest.mark.parametrize(("model", "draws"), [(BERT, 1), (ROBERTA, 3)], ids=["bert", "roberta"])
 def test_only_roberta_redraws_its_masks(model, draws, monkeypatch):
-    from nested_models.models.bert import stages
-
-    seen = set()
-
-    def spy(network, examples, *arguments, **options):
-        seen.update(examples(epoch).arrays["target"].tobytes() for epoch in range(3))
-
-    monkeypatch.setattr(stages, "train", spy)
-    data = TASK.data(0).for_training()
-    stages.pretrain(model.replace(size="tiny"), data, TokenLayout(data.schema), 0, Context())
-    assert len(seen) == draws
+    shown = masked_epochs(model, TASK.data(0), monkeypatch)
+    assert len({arrays["target"].tobytes() for arrays in shown}) == draws
 
 
 def test_at_mix_0_it_follows_the_vocabulary():
@@ -110,7 +108,7 @@ def test_at_mix_0_it_follows_the_vocabulary():
 
 
 def test_base_is_the_papers_model():
-    backbone = Backbone(Plan(BERT.architecture, BERT.replace(size="base").resolved, 30_522, 512))
+    backbone = built(BERT.replace(size="base"), Sizes(30_522, 512, 0, classes=2)).encoder
     # bert-base-uncased has 109,482,240 weights, of which its pooler has 590,592.
     assert sum(np.prod(weight.shape) for weight in backbone.weights) == 109_482_240 - 590_592
 
@@ -121,7 +119,7 @@ def test_base_completes_training_steps():
     model, context = BERT.replace(size="base", epochs=2, pretrain_epochs=0), Context()
     recipe = model.recipe(data.for_training(), 10)
     assert (recipe.batch_size, recipe.learning_rate, recipe.warmup) == (16, 4e-5, 0.06)
-    blocks = model.fit(data.for_training(), 0, context).network.backbone.transformer.blocks
+    blocks = model.fit(data.for_training(), 0, context).network.model.encoder.blocks
     assert [0 < loss < 5 for *_, loss in context.history] == [True, True]
     assert [block.expand.bias.numpy().any() for block in blocks] == [True] * 12  # They start at 0.
 
@@ -132,15 +130,8 @@ def test_a_novel_filler_is_marked_as_out_of_reach():
 
 @pytest.mark.parametrize("model", [BERT, ROBERTA])
 def test_language_modelling_never_shows_a_withheld_symbol(model, monkeypatch):
-    data, shown = NF.data(0), set()
-
-    def train(network, examples, *arguments, **options):
-        for epoch in range(3):
-            shown.update(examples(epoch).arrays["source"].ravel().tolist())
-
-    monkeypatch.setattr(stages, "train", train)
-    layout = TokenLayout(data.schema)
-    stages.pretrain(model.replace(size="tiny"), data.for_training(), layout, 0, Context())
+    data, layout = NF.data(0), TokenLayout(NF.data(0).schema)
+    shown = {n for own in masked_epochs(model, data, monkeypatch) for n in own["source"].ravel()}
     trained = {token for example in data.train for token in example.input.tokens}
     assert len(trained) == len(data.schema.symbols) - 2
     assert shown == {START, STOP, MASK, *layout.vocabulary.ids(trained)}

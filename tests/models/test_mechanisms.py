@@ -7,11 +7,9 @@ from scipy.special import expit, softmax
 
 from nested_models.layers.attention import IdentityAttention
 from nested_models.models import ESBN, IDENTITY_ATTENTION, LEXINVARIANT, PLACES_INSTEAD
-from nested_models.models.baselines.heads import SequenceToSequence
-from nested_models.models.baselines.model import Sizes
-from nested_models.models.binders.encoder import StateMarkers
-from nested_models.models.binders.esbn import ESBNEncoder
-from nested_models.models.binders.lexicon import Lexicon
+from nested_models.networks import Lexicon, StateMarkers
+from nested_models.vocabulary import Sizes
+from tests.models.networks import built
 
 SIZES = Sizes(vocabulary=12, length=7, steps=4, classes=0, markers=1)
 IDS = np.array([[1, 4, 9, 7, 9, 2, 0], [1, 4, 7, 7, 5, 9, 2]], "int32")
@@ -38,7 +36,7 @@ def test_identity_attention_adds_the_identity_to_both_products():
 @pytest.mark.parametrize("pointer", [False, True])
 def test_decoding_step_by_step_equals_teacher_forcing(pointer):
     model = IDENTITY_ATTENTION.replace(width=8, layers=1, pointer=pointer)
-    network = SequenceToSequence.create(0, model, SIZES)
+    network = built(model, SIZES)
     prefix = ops.convert_to_tensor(np.array([[1, 9, 7], [1, 5, 7]], "int32"))
     memory = network.encode({"source": ops.convert_to_tensor(IDS)})
     whole = network.decoder(prefix, memory)
@@ -50,14 +48,14 @@ def test_decoding_step_by_step_equals_teacher_forcing(pointer):
 
 
 def test_first_places_rename_a_symbol_by_where_it_first_stands():
-    lexicon = Lexicon(PLACES_INSTEAD, SIZES)
-    tokens, places = lexicon.tokens.table.numpy(), lexicon.places.table.numpy()
+    lexicon = PLACES_INSTEAD.encoder(SIZES).embedding
+    tokens, places = lexicon.tokens.table.numpy(), lexicon.firsts.table.numpy()
     wanted = tokens[[1, 4, 5, 5, 5, 2, 0]] + places[[0, 0, 2, 3, 2, 0, 0]]
     np.testing.assert_allclose(lexicon(IDS, IDS)[0], wanted, atol=1e-6)
 
 
 def test_random_vectors_hold_within_an_example_and_nowhere_else():
-    lexicon = Lexicon(LEXINVARIANT.replace(width=4_096), SIZES)
+    lexicon = Lexicon(SIZES, 4_096, 0.5, LEXINVARIANT.symbols, False)
     first, second = np.array(lexicon(IDS, IDS))
     np.testing.assert_array_equal(first[2], first[4])
     np.testing.assert_array_equal(first[1], second[1])  # The marker's is learned.
@@ -69,14 +67,14 @@ def test_random_vectors_hold_within_an_example_and_nowhere_else():
 
 
 def test_a_state_marker_is_the_name_of_the_nearest_centre():
-    markers, hidden = StateMarkers(5, 4), rng.normal(size=(1, 30, 4)).astype("float32")
+    markers, hidden = StateMarkers(5, 4, 0.5), rng.normal(size=(1, 30, 4)).astype("float32")
     distances = np.linalg.norm(hidden[0, :, None] - markers.centres.table.numpy(), axis=-1)
     wanted = markers.names.table.numpy()[distances.argmin(axis=1)]
     np.testing.assert_allclose(markers(hidden)[0], wanted, atol=1e-6)
 
 
 def test_esbn_follows_the_papers_algorithm():
-    encoder = ESBNEncoder(ESBN.replace(width=8, key_width=3), SIZES)
+    encoder = ESBN.replace(width=8, key_width=3).encoder(SIZES)
     cell, found = encoder.loop.cell, np.array(encoder(ops.convert_to_tensor(IDS)).vectors)
     h, c, read, memory = np.zeros(8), np.zeros(8), np.zeros(4), []
     for place, token in enumerate(IDS[1]):

@@ -6,7 +6,7 @@ import pytest
 from nested_models import InputError
 from nested_models.models import JOVANOVICH, JOVANOVICH_PRETRAINED, SRN, TWO_LEVEL, WM, WMO
 from nested_models.models.memories.gates import GateLearner, Gates
-from nested_models.models.memories.kriete_networks import Indirection, store
+from nested_models.networks.memories import store
 from nested_models.tasks import COPY_REVERSE, FC, NF, SG, Input
 from nested_models.training.context import Context
 
@@ -49,7 +49,7 @@ def test_an_open_gate_replaces_a_stripe_and_a_closed_one_keeps_it():
 
 
 def test_a_query_follows_the_address_to_wherever_its_filler_landed():
-    network = Indirection.create(0, TWO_LEVEL, 3, 4)
+    network = TWO_LEVEL.network((3, 4))
     for gate in (network.input_gate, network.output_gate):
         gate.logits.table.assign(60 * np.eye(3) - 30)
     # Each stripe's read-out multiplies by the stripe's number.

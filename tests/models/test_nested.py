@@ -13,14 +13,14 @@ from nested_models.models import (
     OuterLSTM,
     OuterTransformer,
 )
-from nested_models.models.nested.inner import WordVectors
-from nested_models.models.nested.outer_networks import OuterNetwork
-from nested_models.models.nested.regenerator import InnerNetwork, InnerSizes, Regenerator
+from nested_models.models.nested.neural_inner import TrainedNeuralInner
+from nested_models.models.nested.parts import WordVectors
 from nested_models.models.nested.words import corpora_for
 from nested_models.tasks import COPY_DETECTION, COPY_REVERSE, NF, SG, Input
 from nested_models.tasks.corpora import corpus
 from nested_models.training.batches import padded, teacher_forced
 from nested_models.training.context import Context
+from tests.models.networks import compiled
 
 SMALL = OL_IL.replace(units=96, epochs=1_000, learning_rate=0.01, decay="cosine")
 FEW = {"train_size": 300, "eval_size": 0, "test_size": 20}
@@ -43,7 +43,7 @@ def decoupled(network, memory, prefix):
     ids=["lstm", "embedded", "transformer"],
 )
 def test_a_decoupled_outer_model_equals_the_coupled_one(outer):
-    network, words = OuterNetwork.create(0, outer, 9, 4), [[4, 5, 6, 7], [8, 4]]
+    network, words = compiled(outer, (9, 4)), [[4, 5, 6, 7], [8, 4]]
     batch = {"source": padded(words, 4), **teacher_forced(words, 4)}
     vectors = network.run("encoder", batch["source"])
     assert vectors.shape[1] == np.prod(outer.vector_shape(4))
@@ -63,8 +63,8 @@ def test_a_decoupled_outer_model_equals_the_coupled_one(outer):
 def test_a_decoupled_inner_model_equals_the_coupled_one(inner, shape):
     data, rng = SG.data(0), np.random.default_rng(0)
     vectors = WordVectors(lambda words: rng.normal(size=(len(words), 24)), shape)
-    network = InnerNetwork.create(0, inner, InnerSizes(*shape, inputs=3, steps=4))
-    batch = next(Regenerator(network, data.schema, vectors).examples(data.train).in_order(5))
+    trained = TrainedNeuralInner(inner, data.schema, vectors, 0)
+    network, batch = trained.network, next(trained.examples(data.train).in_order(5))
     table, source = batch["vectors"], batch["source"]
     memory = network.run("encoder", table[source, :-2], source != 0)
     stepwise = decoupled(network, memory, table[batch["prefix"]])
@@ -101,7 +101,9 @@ def test_what_is_decoded_is_the_inner_models_prediction(context):
 
 def test_inner_training_leaves_the_outer_weights_unchanged(trained, context):
     untrained = SMALL.replace(epochs=0).fit(trained[0].for_training(), 0, context)
-    pairs = zip(*(p.outer.network.get_weights() for p in (trained[1], untrained)), strict=True)
+    pairs = zip(
+        *(p.outer.network.model.get_weights() for p in (trained[1], untrained)), strict=True
+    )
     assert all(np.array_equal(*pair) for pair in pairs)
 
 

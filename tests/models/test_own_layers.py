@@ -311,7 +311,7 @@ def test_mixed_precision_holds_for_the_file_that_sets_it_and_no_other(users_file
     assert {layer.compute_dtype for layer in mixed.made} == {"float16"}
     assert {layer.compute_dtype for layer in plain.made} == {"float32"}
     assert low == pytest.approx(full, rel=1e-3)
-    layers = fit(builtin, TASK)[0].network._flatten_layers()
+    layers = fit(builtin, TASK)[0].network.model._flatten_layers()
     assert {layer.compute_dtype for layer in layers} == {"float32"}
     assert keras.mixed_precision.global_policy().name == "mixed_bfloat16"
 

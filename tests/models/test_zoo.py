@@ -3,14 +3,19 @@
 import json
 import subprocess
 import sys
+from contextlib import nullcontext
 from dataclasses import asdict
 from functools import cache
 
+import keras
 import numpy as np
 import pytest
 
+from nested_models import InputError
 from nested_models.settings import describe
 from nested_models.training.devices import backend_name
+from tests.eager import op_by_op
+from tests.models.networks import as_trained
 from tests.pins import curves, record
 
 CASES = [
@@ -20,6 +25,14 @@ CASES = [
 ]
 # The scope keeps a case's tests together, while its compiled code is still cached.
 every_case = pytest.mark.parametrize("case", CASES, scope="module")
+
+
+@pytest.fixture(autouse=True)
+def variants_run_uncompiled(request):
+    """Compiling takes most of the time, and other cases compile their parts."""
+    case = getattr(request.node, "callspec", None) and request.node.callspec.params["case"]
+    with op_by_op() if case and case.partition("-")[0] in curves.VARIANTS else nullcontext():
+        yield
 
 
 @cache
@@ -65,9 +78,101 @@ def test_one_seed_repeats_exactly_and_two_differ(case):
     assert predictor.predict(inputs) == answers
 
 
+def opened(case):
+    """The model, and two texts of one length that differ throughout, and have no repeats."""
+    data, predictor, *_ = fitted(case)
+    a, b, c, d, e, f = data.schema.symbols[:6]
+    if data.schema.classes:
+        texts = [f"{a} {b} {c} | {a} {b} {c}", f"{d} {e} {f} | {f} {d} {e}"]
+    else:
+        markers = data.schema.markers or ("", "")
+        texts = [f"{markers[0]} {a} {b} {c}", f"{markers[1]} {d} {e} {f}"]
+    return as_trained(predictor, data.schema), texts
+
+
+def answers_of(trained, texts, **options):
+    """Without the warning that a tiny outer model misspells."""
+    return trained.predict(texts, warn=lambda warning: None, **options)
+
+
+def seen_under(patch, trained, texts, name):
+    """The answers, and what an activation is, while others are patched."""
+    seen = []
+    answers = answers_of(trained, texts, patch=patch | {name: lambda x: seen.append(x) or x})
+    return answers, seen[-1]
+
+
+def last_site(found):
+    return [name for name in found if not name.startswith("outer.decoder")][-1]
+
+
+@cache
+def activations(case):
+    trained, texts = opened(case)
+    return trained.activations(texts)
+
+
+@every_case
+def test_activations_have_a_row_for_each_text_and_their_own_values_change_nothing(case):
+    (trained, texts), found = opened(case), activations(case)
+    assert {(type(array), len(array)) for array in found.values()} == {(np.ndarray, 2)}
+    assert all(np.isfinite(array).all() for array in found.values())
+    assert answers_of(trained, texts, patch=found) == answers_of(trained, texts)
+
+
+@every_case
+def test_the_encoders_output_is_all_that_is_passed_on(case):
+    (trained, texts), found = opened(case), activations(case)
+    sites = [name for name in found if name.endswith("encoder.output")]
+    if not sites:
+        assert case.startswith(("srn", "wm", "two_level", "jovanovich"))
+        return
+    patch = {sites[-1]: found[sites[-1]][::-1]}
+    if pointers := [name for name in found if name.endswith("pointer.pattern")]:
+        answers, pattern = seen_under(patch, trained, texts, pointers[0])
+        np.testing.assert_allclose(pattern[:, 0], found[pointers[0]][::-1, 0], atol=1e-4)
+        if not pointers[0].startswith("inner."):  # That one blends vectors, and names no token.
+            for text, answer in zip(texts, answers, strict=True):
+                assert set(answer) <= set(text.split())
+        return
+    answers, outputs = seen_under(patch, trained, texts, last := last_site(found))
+    assert answers == answers_of(trained, texts)[::-1]
+    if last != "inner.gates.values":
+        assert not np.allclose(outputs, found[last], atol=1e-6)
+        np.testing.assert_allclose(outputs, found[last][::-1], atol=1e-4)
+
+
+@every_case
+def test_an_export_loads_with_the_same_weights_and_outputs(case, tmp_path, monkeypatch):
+    trained, texts = opened(case)
+    if case.startswith("jovanovich"):
+        with pytest.raises(InputError, match="holds no Keras model"):
+            trained.export(tmp_path)
+        return
+    loaded, load = {}, keras.saving.load_model
+    monkeypatch.setattr(keras.saving, "load_model", lambda f: loaded.setdefault(f.stem, load(f)))
+    copy = as_trained(reloaded(case, tmp_path / "saved"), trained.schema)
+    files, models = copy.export(tmp_path), copy.keras_models()
+    assert [file.name for file in files] == [*(f"{n}.keras" for n in models), "vocabulary.json"]
+    for name, model in models.items():
+        holder = getattr(copy.predictor, name, copy.predictor)
+        assert holder.network.model is model
+        loaded[name].seed_generator, holder.network.model = None, loaded[name]
+    last = last_site(found := activations(case))
+    np.testing.assert_allclose(copy.activations(texts, [last])[last], found[last], atol=1e-6)
+
+
+def reloaded(case, folder):
+    data, predictor, *_ = fitted(case)
+    folder.mkdir()
+    predictor.save(folder)
+    return curves.CASES[case][0].load(folder, data.schema)
+
+
 LOAD = """
 import json, sys
 from pathlib import Path
+from nested_models import InputError
 from nested_models.settings import rebuild
 from nested_models.tasks import Input, Schema
 from nested_models.training.devices import backend_name

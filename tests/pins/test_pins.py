@@ -20,7 +20,7 @@ def test_a_presets_settings_are_as_pinned(case):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("case", [case for case in curves.CASES if case not in curves.CONTRACT])
-def test_a_learning_curve_is_as_pinned(case):
+def test_a_learning_curve_is_as_pinned(case, uncompiled):
     """tests/models/test_zoo.py checks the other cases, which it trains anyway."""
     record.check(curves.FILE, curves.pin(case))
 

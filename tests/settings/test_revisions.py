@@ -3,7 +3,7 @@
 import pytest
 
 from nested_models.models import MODELS, OL_IL, Model, NeuralInner, Outer
-from nested_models.models.baselines.model import Baseline
+from nested_models.models.baselines import Baseline
 from nested_models.models.memories.gating import Gating
 from nested_models.runs.trial import Trial
 from nested_models.settings import Settings, digest, identity

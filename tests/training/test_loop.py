@@ -5,10 +5,11 @@ import pytest
 from nested_models.errors import TrainingError
 from nested_models.layers.dropout import Dropout
 from nested_models.layers.linear import Dense
+from nested_models.networks.coupled import Network
 from nested_models.training.batches import Examples
 from nested_models.training.context import Context
 from nested_models.training.loop import mean_loss, train
-from nested_models.training.network import Classifier
+from nested_models.training.network import Blueprint, CompiledNetwork
 from nested_models.training.recipe import Recipe
 
 POINTS = np.random.default_rng(0).normal(size=(40, 3)).astype("float32")
@@ -18,10 +19,18 @@ CONTRARY = Examples({"points": POINTS, "target": 2 - LABELS})
 RECIPE = Recipe(epochs=6, batch_size=16, learning_rate=0.05, decay="linear")
 
 
-class Linear(Classifier):
+class Linear(Network):
     def __init__(self, rate):
         super().__init__()
         self.dropout, self.logits = Dropout(rate), Dense(3, 2)
+
+    @classmethod
+    def network(cls, rate):
+        return cls(rate)
+
+    @classmethod
+    def create(cls, seed, rate):
+        return CompiledNetwork(Blueprint(cls, rate), seed)
 
     def call(self, batch, training=False):
         return self.logits(self.dropout(batch["points"], training=training))
@@ -34,7 +43,7 @@ def trained(seed, context=None, examples=EXAMPLES, recipe=RECIPE, **options):
 
 
 def weights(network):
-    return [weight.tolist() for weight in network.get_weights()]
+    return [weight.tolist() for weight in network.model.get_weights()]
 
 
 @pytest.mark.parametrize("optimizer", ["adam", "nadam"])
@@ -47,12 +56,12 @@ def test_a_seed_repeats_whatever_the_shared_trainer_did_between(optimizer):
 def test_weight_decay_spares_biases_unless_it_is_for_all():
     def after_a_step(**decay):
         network = Linear.create(0, 0.0)
-        network.logits.bias.assign([2.0, -1.0])
+        network.model.logits.bias.assign([2.0, -1.0])
         recipe = Recipe(epochs=1, batch_size=40, learning_rate=0.01, **decay)
         train(network, EXAMPLES, recipe, seed=0, context=Context(), stage="s")
-        return network.logits.kernel.numpy(), network.logits.bias.numpy()
+        return network.model.logits.kernel.numpy(), network.model.logits.bias.numpy()
 
-    start, (kernel, bias) = Linear.create(0, 0.0).logits.kernel.numpy(), after_a_step()
+    start, (kernel, bias) = Linear.create(0, 0.0).model.logits.kernel.numpy(), after_a_step()
     for decayed, lost in (("matrices", [0, 0]), ("all", [0.2, -0.1])):
         shrunk_kernel, shrunk_bias = after_a_step(weight_decay=10, decayed_weights=decayed)
         np.testing.assert_allclose(kernel - shrunk_kernel, 0.1 * start, atol=1e-6)
@@ -62,13 +71,13 @@ def test_weight_decay_spares_biases_unless_it_is_for_all():
 def test_steps_equal_those_of_keras_fit():
     ours = Linear.create(0, 0.0)
     stock = keras.Sequential([keras.Input((3,)), keras.layers.Dense(2)])
-    stock.set_weights(ours.get_weights())
+    stock.set_weights(ours.model.get_weights())
     loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
     stock.compile(keras.optimizers.Adam(0.05), loss)
     stock.fit(POINTS, LABELS, batch_size=40, epochs=5, verbose=0)
     recipe = Recipe(epochs=5, batch_size=40, learning_rate=0.05)
     train(ours, EXAMPLES, recipe, seed=0, context=Context(), stage="s")
-    for pair in zip(ours.get_weights(), stock.get_weights(), strict=True):
+    for pair in zip(ours.model.get_weights(), stock.get_weights(), strict=True):
         np.testing.assert_allclose(*pair, atol=1e-5)
     # Scoring pads these 40 examples to 128, which must not count.
     assert mean_loss(ours, EXAMPLES) == pytest.approx(float(loss(LABELS, stock(POINTS))), rel=1e-4)
@@ -88,7 +97,7 @@ class Interrupted(Context):
     kept = None
 
     def checkpoint(self, stage, state):
-        if self.kept is None and len(state()["losses"]) == 3:
+        if self.kept is None and len(state()["curve"]) == 3:
             self.kept = state()
             raise KeyboardInterrupt
 
@@ -108,17 +117,23 @@ def test_a_resumed_run_ends_exactly_as_an_undisturbed_one(evaluation):
     assert context.history == undisturbed.history
 
 
+def test_a_checkpoint_with_another_order_of_variables_is_passed_over():
+    context = Interrupted()
+    context.kept = {"0": np.zeros(2), "losses": np.zeros((3, 2))}
+    assert weights(trained(0, context)) == weights(trained(0))
+
+
 def test_a_weight_that_the_loss_never_reaches_stays_as_it_is():
     """An LSTM that reads one-letter words has one."""
 
     class Spare(Linear):
-        def __init__(self):
-            super().__init__(0.0)
+        def __init__(self, rate):
+            super().__init__(rate)
             self.spare = self.add_weight((2,), "ones")
 
-    network = Spare.create(0)
+    network = Spare.create(0, 0.0)
     train(network, EXAMPLES, RECIPE, seed=0, context=Context(), stage="s")
-    assert network.spare.numpy().tolist() == [1, 1]
+    assert network.model.spare.numpy().tolist() == [1, 1]
 
 
 def test_nan_stops_training():

@@ -1,15 +1,17 @@
 """The settings of BERT (Devlin et al., 2019) and RoBERTa (Liu et al., 2019)."""
 
 from pathlib import Path
-from typing import ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from nested_models.errors import unknown
-from nested_models.models.base import Model, Predictor, unseen_outputs
+from nested_models.models.base import Model, Predictor, WithMixer, unseen_outputs
 from nested_models.tasks.base import Schema, Task, TrainingData
+from nested_models.training.batches import subseed
 from nested_models.training.context import Context
 from nested_models.training.recipe import Recipe
+from nested_models.vocabulary import Sizes
 
 
 class Size(NamedTuple):
@@ -20,7 +22,7 @@ class Size(NamedTuple):
     heads: int
     feed_forward: int
     deviation: float
-    """Of the starting weights."""
+    """The standard deviation of the starting weights."""
     dropout: float
     learning_rate: float
     batch_size: int
@@ -54,7 +56,7 @@ class Architecture(NamedTuple):
     """Whether each epoch of language modelling masks other tokens."""
 
 
-class Bert(Model):
+class Bert(Model, WithMixer):
     """A Transformer encoder, trained as a masked language model and then fine-tuned.
 
     `size` picks the network and its training. Each setting left at None follows it.
@@ -131,15 +133,70 @@ class Bert(Model):
             caveats.append(f"an epoch is {size:,} examples, with repeats (model.epoch_size)")
         return caveats
 
-    def fit(self, data: TrainingData, seed: int, context: Context) -> Predictor:
-        from nested_models.models.bert.stages import fit
+    @property
+    def is_custom(self) -> bool:
+        return bool(self.mixer)
 
-        return fit(self, data, seed, context)
+    def language_model(self, sizes: Sizes) -> Any:
+        from nested_models import networks as nn
+
+        return nn.LanguageModel(nn.Encoder(**self._stack(sizes, False)), self._token_head(sizes))
+
+    def network(self, sizes: Sizes) -> Any:
+        """A decoder is the language model made causal, with attention to the encoder added."""
+        from nested_models import networks as nn
+
+        encoder, size = nn.Encoder(**self._stack(sizes, False)), self.resolved
+        if not sizes.classes:
+            decoder = nn.Decoder(**self._stack(sizes, True), head=self._token_head(sizes))
+            return nn.EncoderDecoder(encoder, decoder)
+        dropouts = size.dropout * self.architecture.dropout_before_pooling, size.dropout
+        return nn.Classifier(
+            encoder, nn.ClassHead(size.width, sizes.classes, size.deviation, dropouts)
+        )
+
+    def fit(self, data: TrainingData, seed: int, context: Context) -> Predictor:
+        from nested_models.models.bert.pretraining import pretrain, start_from
+        from nested_models.models.tokens import TokenPredictor
+
+        own_seed, architecture = subseed(seed, "fine-tuning"), self.architecture
+        predictor = TokenPredictor.of(self, data.schema, own_seed, architecture.separators)
+        recipe = self.recipe(data, self.resolved.pretrain_epochs)
+        pretrained = pretrain(predictor, data, recipe, architecture.redraws_masks, seed, context)
+        start_from(pretrained, predictor.network.model)
+        return predictor.train(data, self.recipe(data, self.epochs), seed, context, "fine_tuning")
 
     def load(self, folder: Path, schema: Schema) -> Predictor:
-        from nested_models.models.bert.stages import load
+        from nested_models.models.tokens import TokenPredictor
 
-        return load(self, folder, schema)
+        return TokenPredictor.of(self, schema, folder, self.architecture.separators)
+
+    def _stack(self, sizes: Sizes, decoder: bool) -> dict[str, Any]:
+        """Position tables are only as long as the task needs."""
+        from nested_models import networks as nn
+
+        (layers, width, heads, feed_forward, stddev, dropout, *_), own = (
+            self.resolved,
+            self.architecture,
+        )
+        shape = nn.BlockShape(
+            width, heads, width // heads, feed_forward, dropout, dropout, own.epsilon, stddev
+        )
+        longest = max(sizes.length, sizes.steps)
+        return {
+            "embedding": nn.Embedding(sizes.vocabulary, width, stddev),
+            "positions": nn.LearnedPositions(longest, width, stddev, own.position_offset),
+            "segments": nn.Embedding(2, width, stddev) if own.segments else None,
+            "epsilon": own.epsilon,
+            "dropout": nn.Dropout(dropout),
+            "blocks": nn.blocks(layers, shape, decoder, self.mixer),
+        }
+
+    def _token_head(self, sizes: Sizes) -> Any:
+        from nested_models import networks as nn
+
+        size, epsilon = self.resolved, self.architecture.epsilon
+        return nn.MaskedTokenHead(size.width, sizes.vocabulary, size.deviation, epsilon)
 
     def _stretched_epoch(self, data: TrainingData) -> int | None:
         """Ten passes over 200 role-filler sentences would be a mere 70 steps."""

@@ -12,6 +12,8 @@ from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
+from nested_models import hooks
+
 STORE, RETRIEVE = 0, 1
 CLOSE, OPEN = 0, 1
 
@@ -65,6 +67,13 @@ class Gates(NamedTuple):
         """The greedy action, by operation, role and gate."""
         return np.einsum("oral,gl->orga", self.features, self.weights).argmax(axis=-1).tolist()
 
+    def policies(self, inputs: int, name: str) -> list[list[list[list[int]]]]:
+        """One for each input. Hooks see the values: [inputs, operation, role, gate, action]."""
+        if not hooks.active():
+            return [self.policy()] * inputs
+        values = np.einsum("oral,gl->orga", self.features, self.weights) + self.bias
+        return hooks.tap(None, name, np.stack([values] * inputs)).argmax(axis=-1).tolist()
+
 
 class Stripes(Generic[Item]):
     """The memory itself. `actions` has an entry for each input gate, then each output gate."""
@@ -117,8 +126,8 @@ class GateLearner:
     def act(self, operation: int, role: int) -> list[int]:
         """Choose the next step, and learn from the last, which earned nothing yet."""
         values = self.gates.values(operation, role)
-        chance, coin = self.rng.random((2, len(values)))
-        actions = np.where(chance < self.explore, coin < 0.5, values.argmax(axis=1))
+        draw, coin = self.rng.random((2, len(values)))
+        actions = np.where(draw < self.explore, coin < 0.5, values.argmax(axis=1))
         chosen = values[self._each, actions]
         self._learn(chosen if self.sarsa else values.max(axis=1))
         self._traces *= self.decay

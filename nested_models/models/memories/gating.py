@@ -15,7 +15,7 @@ from nested_models.training.context import Context
 
 _CHECK_EVERY = 100
 
-Lesson = tuple[Request, Sequence[str]]
+Episode = tuple[Request, Sequence[str]]
 """A training sentence, and the fillers that it asks for."""
 
 
@@ -37,7 +37,7 @@ class Gating(Settings):
     """The most to train for; 0 leaves the gates untrained."""
     step_size: float = Field(0.1, gt=0, le=1)
     exploration: float = Field(0.025, ge=0, le=1)
-    """The chance that a gate acts at random."""
+    """The probability that a gate acts at random."""
     trace_decay: float = Field(0.9, ge=0, le=1)
     optimism: float = 1.0
     """The fixed bias of every value."""
@@ -53,24 +53,26 @@ class Gating(Settings):
         schema = data.schema
         gates = Gates.untrained(rng, 2 * self.stripes, schema.roles, self.hrr_length, self.optimism)
         learner = GateLearner(gates, rng, self.step_size, self.exploration, self.trace_decay, sarsa)
-        lessons = [(parse(example.input, schema.markers), example.target) for example in data.train]
+        sentences = [
+            (parse(example.input, schema.markers), example.target) for example in data.train
+        ]
 
         episodes = 0
-        while not (solved := _solves(gates, actor, lessons)) and episodes < self.episodes:
-            chosen = rng.integers(len(lessons), size=min(_CHECK_EVERY, self.episodes - episodes))
-            rewards = [self._episode(learner, actor, lessons[lesson]) for lesson in chosen]
+        while not (solved := _solves(gates, actor, sentences)) and episodes < self.episodes:
+            chosen = rng.integers(len(sentences), size=min(_CHECK_EVERY, self.episodes - episodes))
+            rewards = [self._episode(learner, actor, sentences[sentence]) for sentence in chosen]
             episodes += len(rewards)
             context.log("gates", episodes, {"reward": float(np.mean(rewards))})
             context.progress("gates", episodes / self.episodes)
         context.facts |= {"episodes": episodes, "gates_converged": int(solved)}
         return gates
 
-    def _episode(self, learner: GateLearner, actor: Actor, lesson: Lesson) -> float:
+    def _episode(self, learner: GateLearner, actor: Actor, sentence: Episode) -> float:
         """Store the roles in random order and query one. The gates learn only from the reward."""
-        request, target = lesson
+        request, target = sentence
         stripes: Stripes[str] = Stripes(self.stripes)
-        for place in learner.rng.permutation(len(request.bindings)):
-            role, filler = request.bindings[place]
+        for slot in learner.rng.permutation(len(request.bindings)):
+            role, filler = request.bindings[slot]
             stripes.store(filler, learner.act(STORE, role))
         query = int(learner.rng.integers(len(request.asked)))
         output = stripes.retrieve(learner.act(RETRIEVE, request.asked[query]))
@@ -80,12 +82,12 @@ class Gating(Settings):
         return reward
 
 
-def _solves(gates: Gates, actor: Actor, lessons: Sequence[Lesson]) -> bool:
+def _solves(gates: Gates, actor: Actor, sentences: Sequence[Episode]) -> bool:
     """Storing in both directions shows every case in which one role overwrites another."""
     policy = gates.policy()
     return all(
         actor.name(answer(policy, request.bindings[::direction], role)) == filler
-        for request, target in lessons
+        for request, target in sentences
         for role, filler in zip(request.asked, target, strict=True)
         for direction in (1, -1)
     )

@@ -97,10 +97,11 @@ class _Trained(Predictor):
         """Each role asked for is an episode of its own. A failed retrieval gives an empty word."""
         self.schema.check_shape(inputs)
         self.schema.check_tokens(inputs)
-        policy, requests = self.gates.policy(), (parse(i, self.schema.markers) for i in inputs)
+        requests = [parse(given, self.schema.markers) for given in inputs]
+        policies = self.gates.policies(len(inputs), "gates.values")
         return [
             tuple(self.actor.name(answer(policy, bindings, role)) or "" for role in asked)
-            for bindings, asked in requests
+            for (bindings, asked), policy in zip(requests, policies, strict=True)
         ]
 
     def save(self, folder: Path) -> None:

@@ -1,12 +1,13 @@
 """The settings of the four systems that Kriete, Noelle, Cohen and O'Reilly (2013) compare."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
 from nested_models.models.base import Model, Predictor, require_roles, unseen_outputs
 from nested_models.tasks.base import Schema, TrainingData
+from nested_models.training.batches import subseed
 from nested_models.training.context import Context
 from nested_models.training.recipe import Recipe
 
@@ -59,12 +60,26 @@ class Kriete(Model, Recipe):
         ]
         return unseen_outputs(data) + ([_LEAK] if leaks else []) + idle
 
+    def network(self, sizes: tuple[int, int]) -> Any:
+        """For so many roles and words."""
+        from nested_models import networks as nn
+
+        gates = self.stripes, self.gates == "learned"
+        if self.system in ("srn", "wm"):
+            return (
+                nn.WM(*sizes, self.units, *gates)
+                if self.system == "wm"
+                else nn.SRN(*sizes, self.units)
+            )
+        return (nn.WMO if self.system == "wmo" else nn.Indirection)(*sizes, *gates)
+
     def fit(self, data: TrainingData, seed: int, context: Context) -> Predictor:
         from nested_models.models.memories.episodes import EpisodePredictor
 
-        return EpisodePredictor.fit(self, data, seed, context)
+        predictor = EpisodePredictor(self, data.schema, self.stripes, subseed(seed, "weights"))
+        return predictor.train(data, self, seed, context)
 
     def load(self, folder: Path, schema: Schema) -> Predictor:
         from nested_models.models.memories.episodes import EpisodePredictor
 
-        return EpisodePredictor.load(self, folder, schema)
+        return EpisodePredictor(self, schema, self.stripes, folder)

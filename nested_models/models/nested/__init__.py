@@ -5,14 +5,12 @@ from nested_models.models.nested.inner import (
     Inner,
     InnerLSTM,
     InnerPointer,
-    InnerSizes,
     InnerTransformer,
     NeuralInner,
-    TrainedInner,
-    WordVectors,
 )
 from nested_models.models.nested.model import Nested
 from nested_models.models.nested.outer import Outer, OuterLSTM, OuterTransformer
+from nested_models.models.nested.parts import InnerSizes, TrainedInner, WordVectors
 
 __all__ = [
     "Indirection",

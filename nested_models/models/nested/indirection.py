@@ -11,7 +11,8 @@ import numpy as np
 
 from nested_models.models.memories.gates import Gates, answer
 from nested_models.models.memories.gating import Actor, Gating
-from nested_models.models.nested.inner import Inner, TrainedInner, WordVectors
+from nested_models.models.nested.inner import Inner
+from nested_models.models.nested.parts import TrainedInner, WordVectors, sentence_vectors
 from nested_models.tasks.base import Input, Schema, TrainingData
 from nested_models.tasks.role_filler.forms import parse
 from nested_models.training.context import Context
@@ -36,15 +37,18 @@ class GatedMemory(TrainedInner):
 
     def recall(self, inputs: Sequence[Input]) -> list[np.ndarray]:
         """Each role asked for is an episode of its own. A failed retrieval gives zeros."""
-        requests = [parse(given, self.schema.markers) for given in inputs]
-        words = sorted({word for request in requests for _, word in request.bindings})
-        table = self.vectors.of(words)
-        vector, nothing = dict(zip(words, table, strict=True)), np.zeros_like(table[0])
-        policy, answers = self.gates.policy(), []
-        for request in requests:
-            bindings = [(role, vector[word]) for role, word in request.bindings]
+        sentences = sentence_vectors(self.vectors, inputs, self.schema.max_input_length)
+        policies, answers = self.gates.policies(len(inputs), "inner.gates.values"), []
+        for given, sentence, policy in zip(inputs, sentences, policies, strict=True):
+            request = parse(given, self.schema.markers)
+            words = sentence[
+                [n for n, t in enumerate(given.tokens) if t not in self.schema.markers]
+            ]
+            bindings = [
+                (role, word) for (role, _), word in zip(request.bindings, words, strict=True)
+            ]
             found = [answer(policy, bindings, role) for role in request.asked]
-            answers.append(np.stack([nothing if item is None else item for item in found]))
+            answers.append(np.stack([0 * words[0] if item is None else item for item in found]))
         return answers
 
     def save(self, folder: Path) -> None:

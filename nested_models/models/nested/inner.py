@@ -1,48 +1,20 @@
 """The settings of inner models, which read a sentence of word vectors and answer with another."""
 
-from __future__ import annotations
-
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from abc import abstractmethod
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Any, Literal
 
-import numpy as np
 from pydantic import Field
 
-from nested_models.models.base import is_users, require_targets_in_input
+from nested_models.models.base import WithMixer, is_users, require_targets_in_input
+from nested_models.models.nested.parts import InnerSizes, TrainedInner, WordVectors
 from nested_models.settings import Settings
-from nested_models.tasks.base import Input, Schema, TrainingData
+from nested_models.tasks.base import Schema, TrainingData
+from nested_models.training.batches import subseed
 from nested_models.training.context import Context
 from nested_models.training.recipe import Recipe
 
-if TYPE_CHECKING:
-    import keras
-
-    from nested_models.layers.decoder import Decoder
-
 PAPER_SENTENCES = 200
-
-
-class WordVectors(NamedTuple):
-    """All that an inner model gets of the outer one."""
-
-    of: Callable[[Sequence[str]], np.ndarray]
-    """From tokens to [tokens, rows × columns]."""
-    shape: tuple[int, int]
-    """The rows and columns of a vector."""
-
-
-class TrainedInner(ABC):
-    """What `Inner.fit` gives. It is handed inputs only, as a `Predictor` is."""
-
-    @abstractmethod
-    def recall(self, inputs: Sequence[Input]) -> list[np.ndarray]:
-        """For each input, the vectors of its answer: [words, vector width]."""
-
-    @abstractmethod
-    def save(self, folder: Path) -> None:
-        """Write what `Inner.load` needs."""
 
 
 class Inner(Settings):
@@ -68,21 +40,6 @@ class Inner(Settings):
     def load(self, folder: Path, schema: Schema, vectors: WordVectors) -> TrainedInner: ...
 
 
-class InnerSizes(NamedTuple):
-    """What an inner network is built for."""
-
-    rows: int
-    columns: int
-    inputs: int
-    """The most words that the encoder reads."""
-    steps: int
-    """The most steps that the decoder takes, the one for stop included."""
-
-    @property
-    def vector(self) -> int:
-        return self.rows * self.columns
-
-
 class NeuralInner(Inner, Recipe):
     """An encoder-decoder that regenerates word vectors, and flags the start and the stop."""
 
@@ -90,12 +47,20 @@ class NeuralInner(Inner, Recipe):
     batch_size: int = Field(100, ge=1, le=65_536)
 
     @abstractmethod
-    def build(self, sizes: InnerSizes) -> tuple[keras.Model, Decoder]:
-        """An encoder of (vectors, present), and a decoder whose vectors have two flags appended."""
+    def build(self, sizes: InnerSizes) -> tuple[Any, Any]:
+        """An encoder of (vectors, padding mask), and a `Decoder` of vectors with two flags."""
+
+    def network(self, sizes: InnerSizes) -> Any:
+        from nested_models.networks import VectorModel
+        from nested_models.training.precision import precision_of
+
+        with precision_of(self.build):
+            parts = self.build(sizes)
+        return VectorModel(*parts)
 
     @property
     def is_custom(self) -> bool:
-        return is_users(self.fit, self.build)
+        return is_users(self.fit, self.build) or bool(getattr(self, "mixer", None))
 
     def recipe(self, data: TrainingData) -> Recipe:
         """Outside the role-filler tasks, a trial takes as many steps as it does inside them."""
@@ -111,14 +76,15 @@ class NeuralInner(Inner, Recipe):
     def fit(
         self, data: TrainingData, vectors: WordVectors, seed: int, context: Context
     ) -> TrainedInner:
-        from nested_models.models.nested.regenerator import Regenerator
+        from nested_models.models.nested.neural_inner import TrainedNeuralInner
 
-        return Regenerator.fit(self, data, vectors, seed, context)
+        trained = TrainedNeuralInner(self, data.schema, vectors, subseed(seed, "inner"))
+        return trained.train(data, self.recipe(data), seed, context)
 
     def load(self, folder: Path, schema: Schema, vectors: WordVectors) -> TrainedInner:
-        from nested_models.models.nested.regenerator import Regenerator
+        from nested_models.models.nested.neural_inner import TrainedNeuralInner
 
-        return Regenerator.load(self, folder, schema, vectors)
+        return TrainedNeuralInner(self, schema, vectors, folder)
 
 
 class InnerLSTM(NeuralInner):
@@ -126,13 +92,18 @@ class InnerLSTM(NeuralInner):
 
     units: int = Field(300, ge=1, le=8_192)
 
-    def build(self, sizes: InnerSizes) -> tuple[keras.Model, Decoder]:
-        from nested_models.models.nested.inner_networks import LSTMDecoder, LSTMEncoder
+    def build(self, sizes: InnerSizes) -> tuple[Any, Any]:
+        from nested_models import networks as nn
 
-        return LSTMEncoder(self, sizes), LSTMDecoder(self, sizes)
+        encoder, flagged = (
+            nn.RecurrentEncoder(lstm=nn.LSTM(sizes.vector, self.units)),
+            sizes.vector + nn.FLAGS,
+        )
+        lstm = nn.LSTM(flagged, self.units)
+        return encoder, nn.RecurrentDecoder(lstm=lstm, head=nn.LinearHead(self.units, flagged))
 
 
-class InnerTransformer(NeuralInner):
+class InnerTransformer(NeuralInner, WithMixer):
     """One block a side. Word vectors of another width are projected in and out."""
 
     width: int = Field(200, ge=1, le=4_096)
@@ -148,13 +119,24 @@ class InnerTransformer(NeuralInner):
     decay: Literal["none", "linear", "cosine"] = "linear"
     clip_norm: float | None = Field(1.0, gt=0)
 
-    def build(self, sizes: InnerSizes) -> tuple[keras.Model, Decoder]:
-        from nested_models.models.nested.inner_networks import (
-            TransformerDecoder,
-            TransformerEncoder,
-        )
+    def build(self, sizes: InnerSizes) -> tuple[Any, Any]:
+        from nested_models import networks as nn
 
-        return TransformerEncoder(self, sizes), TransformerDecoder(self, sizes)
+        width, stddev = self.width, 1.0 if self.positions == "normal" else None
+        shape = nn.BlockShape(width, self.heads, width, self.feed_forward, self.dropout)
+
+        def stack(length: int, decoder: bool) -> dict[str, Any]:
+            return {
+                "embedding": nn.Dense(sizes.vector, width) if sizes.vector != width else None,
+                "positions": nn.LearnedPositions(length, width, stddev),
+                "blocks": nn.blocks(1, shape, decoder, self.mixer),
+            }
+
+        return nn.Encoder(**stack(sizes.inputs, False)), nn.Decoder(
+            **stack(sizes.steps, True),
+            flags=nn.Dense(nn.FLAGS, width),
+            head=nn.VectorHead(width, sizes.rows, sizes.columns),
+        )
 
 
 class InnerPointer(NeuralInner):
@@ -179,7 +161,21 @@ class InnerPointer(NeuralInner):
     def check(self, schema: Schema) -> None:
         require_targets_in_input(schema)
 
-    def build(self, sizes: InnerSizes) -> tuple[keras.Model, Decoder]:
-        from nested_models.models.nested.pointer import PointerDecoder, PointerEncoder
+    def build(self, sizes: InnerSizes) -> tuple[Any, Any]:
+        """The decoder reads the flags and its own position, but not the word just emitted."""
+        from nested_models import networks as nn
 
-        return PointerEncoder(self, sizes), PointerDecoder(self, sizes)
+        width, shape = self.width, nn.BlockShape(self.width, 4, self.width // 4, 2 * self.width)
+        encoder = nn.Encoder(
+            noise=nn.Dropout(self.noise),
+            embedding=nn.Dense(sizes.vector, width, 0.1 * sizes.vector**-0.5),
+            positions=nn.LearnedPositions(sizes.inputs, width, 1.0),
+            blocks=nn.blocks(self.layers, shape, False, None),
+        )
+        flags_in, flags_out = nn.Dense(nn.FLAGS, width), nn.Dense(width, nn.FLAGS)
+        return encoder, nn.Decoder(
+            flags=flags_in,
+            positions=nn.LearnedPositions(sizes.steps, width, 1.0),
+            blocks=nn.blocks(self.layers, shape, True, None),
+            head=nn.VectorPointerHead(flags_out),
+        )

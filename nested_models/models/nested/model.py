@@ -54,9 +54,9 @@ class Nested(Model):
     def fit(self, data: TrainingData, seed: int, context: Context) -> Predictor:
         from nested_models.models.nested.predictor import NestedPredictor
 
-        return NestedPredictor.fit(self, data, seed, context)
+        return NestedPredictor.fit(self.outer, self.inner, data, seed, context)
 
     def load(self, folder: Path, schema: Schema) -> Predictor:
         from nested_models.models.nested.predictor import NestedPredictor
 
-        return NestedPredictor.load(self, folder, schema)
+        return NestedPredictor.load(self.outer, self.inner, folder, schema)

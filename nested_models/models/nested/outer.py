@@ -1,21 +1,13 @@
 """The settings of outer models, which turn a word into a vector and back, letter by letter."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
-from typing import TYPE_CHECKING, Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
-from nested_models.models.base import is_users
+from nested_models.models.base import WithMixer, is_users
 from nested_models.settings import InputFile
 from nested_models.training.recipe import Recipe
-
-if TYPE_CHECKING:
-    import keras
-
-    from nested_models.layers.decoder import Decoder
-
 
 CUSTOM_REVISION = 1
 """Of how a user's inner or outer part is trained. Built-in parts do not count it."""
@@ -40,13 +32,21 @@ class Outer(Recipe):
         """A word vector as rows and columns, when words have up to `longest` letters."""
 
     @abstractmethod
-    def build(self, letters: int, longest: int) -> tuple[keras.Model, Decoder]:
-        """An encoder from letter ids to flat word vectors, and a decoder that starts from them."""
+    def build(self, letters: int, longest: int) -> tuple[Any, Any]:
+        """An encoder from letter ids to flat word vectors, and a `Decoder` of them."""
+
+    def network(self, sizes: tuple[int, int]) -> Any:
+        from nested_models.networks import EncoderDecoder
+        from nested_models.training.precision import precision_of
+
+        with precision_of(self.build):
+            parts = self.build(*sizes)
+        return EncoderDecoder(*parts, self.label_smoothing)
 
     @property
     def is_custom(self) -> bool:
         """Whether a user's code makes it."""
-        return is_users(self.build)
+        return is_users(self.build) or bool(getattr(self, "mixer", None))
 
 
 class OuterLSTM(Outer):
@@ -64,13 +64,19 @@ class OuterLSTM(Outer):
     def vector_shape(self, longest: int) -> tuple[int, int]:
         return 1, 2 * self.units
 
-    def build(self, letters: int, longest: int) -> tuple[keras.Model, Decoder]:
-        from nested_models.models.nested.outer_networks import LSTMDecoder, LSTMEncoder
+    def build(self, letters: int, longest: int) -> tuple[Any, Any]:
+        from nested_models import networks as nn
 
-        return LSTMEncoder(self, letters), LSTMDecoder(self, letters)
+        def side() -> dict[str, Any]:
+            width = self.embedding
+            embedding = nn.Embedding(letters, width, factored=True) if width else nn.OneHot(letters)
+            return {"embedding": embedding, "lstm": nn.LSTM(width or letters, self.units)}
+
+        encoder = nn.RecurrentEncoder(**side(), gives="vector")
+        return encoder, nn.RecurrentDecoder(**side(), head=nn.LinearHead(self.units, letters))
 
 
-class OuterTransformer(Outer):
+class OuterTransformer(Outer, WithMixer):
     """One block a side. The word vector is the whole encoder output, a row for each letter."""
 
     width: int = Field(300, ge=1, le=4_096)
@@ -88,12 +94,17 @@ class OuterTransformer(Outer):
     def vector_shape(self, longest: int) -> tuple[int, int]:
         return longest, self.width
 
-    def build(self, letters: int, longest: int) -> tuple[keras.Model, Decoder]:
-        from nested_models.models.nested.outer_networks import (
-            TransformerDecoder,
-            TransformerEncoder,
-        )
+    def build(self, letters: int, longest: int) -> tuple[Any, Any]:
+        from nested_models import networks as nn
 
-        return TransformerEncoder(self, letters, longest), TransformerDecoder(
-            self, letters, longest
-        )
+        shape = nn.BlockShape(self.width, self.heads, self.width, self.feed_forward, self.dropout)
+
+        def stack(decoder: bool) -> dict[str, Any]:
+            return {
+                "embedding": nn.Embedding(letters, self.width, factored=True),
+                "positions": nn.LearnedPositions(longest + decoder, self.width),
+                "blocks": nn.blocks(1, shape, decoder, self.mixer),
+            }
+
+        encoder = nn.Encoder(**stack(False), flat_length=longest)
+        return encoder, nn.Decoder(**stack(True), head=nn.LinearHead(self.width, letters))

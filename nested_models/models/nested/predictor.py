@@ -3,21 +3,25 @@
 import hashlib
 import shutil
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
+from nested_models import hooks
 from nested_models.errors import InputError
 from nested_models.models.base import Predictor
-from nested_models.models.nested.inner import TrainedInner, WordVectors
-from nested_models.models.nested.model import Nested
-from nested_models.models.nested.speller import Speller, pretrained
+from nested_models.models.nested.frozen_outer import FrozenOuter, pretrained
+from nested_models.models.nested.inner import Inner
+from nested_models.models.nested.outer import Outer
+from nested_models.models.nested.parts import TrainedInner, WordVectors
 from nested_models.models.nested.words import corpora_for
 from nested_models.tasks.base import Answer, Input, Schema, TrainingData
 from nested_models.training.batches import subseed
 from nested_models.training.context import Context
+from nested_models.training.network import CompiledNetwork
 from nested_models.training.seeding import seeded
 
 _CHUNK = 2_048
@@ -29,26 +33,28 @@ class NestedPredictor(Predictor):
     _context: Context
     """Kept after training, since the outer model's folder may last only as long as it does."""
 
-    def __init__(self, model: Nested, outer_folder: Path, schema: Schema) -> None:
+    def __init__(self, outer: Outer, outer_folder: Path, schema: Schema) -> None:
         self.schema, self._outer_folder = schema, outer_folder
-        self.outer = Speller.load(model.outer, outer_folder)
-        self.vectors = WordVectors(self.embed, model.outer.vector_shape(self.outer.longest))
+        self.outer = FrozenOuter.load(outer, outer_folder)
+        self.vectors = WordVectors(self.word_vectors, outer.vector_shape(self.outer.longest))
 
     @classmethod
-    def fit(cls, model: Nested, data: TrainingData, seed: int, context: Context) -> Self:
-        folder = pretrained(model.outer, corpora_for(model.outer, data.schema), context)
-        self = cls(model, folder, data.schema)
+    def fit(
+        cls, outer: Outer, inner: Inner, data: TrainingData, seed: int, context: Context
+    ) -> Self:
+        folder = pretrained(outer, corpora_for(outer, data.schema), context)
+        self = cls(outer, folder, data.schema)
         self._context = context
         with seeded(subseed(seed, "inner")):
-            self.inner = model.inner.fit(data, self.vectors, seed, context)
+            self.inner = inner.fit(data, self.vectors, seed, context)
         context.facts["outer_checksum"] = self.outer_checksum()
         return self
 
     @classmethod
-    def load(cls, model: Nested, folder: Path, schema: Schema) -> Self:
-        self = cls(model, folder / "outer", schema)
+    def load(cls, outer: Outer, inner: Inner, folder: Path, schema: Schema) -> Self:
+        self = cls(outer, folder / "outer", schema)
         with seeded(0):
-            self.inner = model.inner.load(folder, schema, self.vectors)
+            self.inner = inner.load(folder, schema, self.vectors)
         return self
 
     def save(self, folder: Path) -> None:
@@ -57,12 +63,22 @@ class NestedPredictor(Predictor):
 
     def predict(self, inputs: Sequence[Input]) -> list[Answer]:
         self.schema.check_shape(inputs)
+        if inputs and hooks.active():
+            return self._spelled_in_rows(self.inner.recall(inputs))
         answers: list[Answer] = []
         for start in range(0, len(inputs), _CHUNK):
             sentences = self.inner.recall(inputs[start : start + _CHUNK])
             words = iter(self.outer.decode(np.concatenate(sentences)))
             answers += [tuple(islice(words, len(sentence))) for sentence in sentences]
         return answers
+
+    def keras_models(self) -> dict[str, Any]:
+        inner = getattr(self.inner, "network", None)
+        parts = {"inner": inner} if isinstance(inner, CompiledNetwork) else {}
+        return {name: own.opened() for name, own in (parts | {"outer": self.outer.network}).items()}
+
+    def vocabularies(self) -> dict[str, list[str]]:
+        return {"outer": self.outer.letters.names}
 
     def doubts(self, inputs: Sequence[Input]) -> list[str]:
         words = {word for given in inputs for word in given.tokens} - set(self.schema.markers)
@@ -74,21 +90,40 @@ class NestedPredictor(Predictor):
             f"does; it was tested on words of {lengths} letters"
         ]
 
-    def embed(self, tokens: Sequence[str]) -> np.ndarray:
+    def word_vectors(self, tokens: Sequence[str]) -> np.ndarray:
         """The outer model's vector for each word. A marker gets a fixed, random one."""
-        markers = self.schema.markers
-        words = [token for token in tokens if token not in markers]
-        if not words:
+        if not (words := [token for token in tokens if token not in self.schema.markers]):
             raise InputError(f"{' '.join(tokens)!r} holds no word")
-        vectors = dict(zip(words, self.outer.encode(words), strict=True))
-        if markers:
-            scale = np.sqrt(np.mean(self.outer.encode(self.schema.symbols[:16]) ** 2))
-            for marker in markers:
-                rng = np.random.default_rng(subseed(0, marker))
-                vectors[marker] = rng.normal(0, scale, vectors[words[0]].shape)
-        return np.stack([vectors[token] for token in tokens]).astype(np.float32)
+        if not hooks.is_grouped():
+            with hooks.suspended():
+                vectors = self._markers | dict(zip(words, self.outer.encode(words), strict=True))
+            return np.stack([vectors[token] for token in tokens])
+        rows = self.outer.encode(["" if token in self._markers else token for token in tokens])
+        for number, token in enumerate(tokens):
+            rows[number] = self._markers.get(token, rows[number] * bool(token))
+        return hooks.tap(None, "outer.encoder.output", rows)
+
+    @cached_property
+    def _markers(self) -> dict[str, np.ndarray]:
+        if not self.schema.markers:
+            return {}
+        with hooks.suspended():
+            sample = self.outer.encode(self.schema.symbols[:16])
+        scale, rngs = np.sqrt(np.mean(sample**2)), np.random.default_rng
+        return {
+            marker: rngs(subseed(0, marker)).normal(0, scale, sample[0].shape).astype(np.float32)
+            for marker in self.schema.markers
+        }
+
+    def _spelled_in_rows(self, sentences: Sequence[np.ndarray]) -> list[Answer]:
+        """For hooks, each answer takes as many rows of the outer decoder's batch."""
+        rows = max(self.schema.max_target_length + 1, *map(len, sentences))
+        filled = [np.pad(own, [(0, rows - len(own)), (0, 0)]) for own in sentences]
+        with hooks.grouped(len(sentences)):
+            words = self.outer.decode(np.concatenate(filled))
+        return [tuple(words[n * rows :][: len(own)]) for n, own in enumerate(sentences)]
 
     def outer_checksum(self) -> str:
         """A hash of the outer model's weights."""
-        weights = b"".join(weight.tobytes() for weight in self.outer.network.get_weights())
+        weights = b"".join(weight.tobytes() for weight in self.outer.network.model.get_weights())
         return hashlib.sha256(weights).hexdigest()[:16]

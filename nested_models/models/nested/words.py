@@ -27,10 +27,10 @@ def corpora_for(outer: Outer, schema: Schema) -> Corpora:
         raise InputError(f"an outer model spells at most {MAX_LETTERS} letters: {longest[:80]!r}")
     if outer.pretrain_words:
         pretrain = read_words(outer.pretrain_words.unchanged())
-        if strangers := set(schema.alphabet) - set("".join(pretrain)):
-            word = next(word for word in pretest if min(strangers) in word)
+        if missing := set(schema.alphabet) - set("".join(pretrain)):
+            word = next(word for word in pretest if min(missing) in word)
             raise InputError(
-                f"{outer.pretrain_words.path}: no word holds the letter {min(strangers)!r}, which "
+                f"{outer.pretrain_words.path}: no word holds the letter {min(missing)!r}, which "
                 f"the task's word {word!r} needs; add such words, or give other --filler-words"
             )
         return Corpora(pretrain, pretest)

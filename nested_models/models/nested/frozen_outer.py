@@ -9,44 +9,43 @@ import numpy as np
 
 from nested_models.errors import InputError, TrainingError
 from nested_models.models.nested.outer import CUSTOM_REVISION, Outer
-from nested_models.models.nested.outer_networks import OuterNetwork
 from nested_models.models.nested.words import Corpora
 from nested_models.settings import digest
 from nested_models.training.batches import Batch, Examples, padded, subseed, teacher_forced
 from nested_models.training.context import Context
 from nested_models.training.devices import backend_name
 from nested_models.training.loop import train
-from nested_models.training.vocabulary import Vocabulary
+from nested_models.training.network import Blueprint, CompiledNetwork
+from nested_models.vocabulary import Vocabulary
 
 _ABOUT = "outer.json"
 
 
-class Speller:
+class FrozenOuter:
     """Turns words into vectors and back. It hands out arrays, so no gradient can reach it."""
 
-    def __init__(self, network: OuterNetwork, alphabet: str, longest: int) -> None:
-        self.network, self.alphabet, self.longest = network, alphabet, longest
-        self.letters = Vocabulary(alphabet)
+    def __init__(self, settings: Outer, alphabet: str, longest: int, start: int | Path) -> None:
+        self.alphabet, self.longest, self.letters = alphabet, longest, Vocabulary(alphabet)
+        blueprint = Blueprint(settings, (len(self.letters), longest), settings.is_custom, "outer.")
+        self.network = CompiledNetwork.of(blueprint, start)
 
     @classmethod
     def load(cls, settings: Outer, folder: Path) -> Self:
         about = json.loads((folder / _ABOUT).read_text(encoding="utf-8"))
-        alphabet, longest = about["alphabet"], about["longest"]
-        network = OuterNetwork.restore(folder, settings, len(Vocabulary(alphabet)), longest)
-        return cls(network, alphabet, longest)
+        return cls(settings, about["alphabet"], about["longest"], folder)
 
     def encode(self, words: Sequence[str]) -> np.ndarray:
         """[words, vector width]"""
         for word in words:
-            if strangers := set(word) - set(self.alphabet):
+            if foreign := set(word) - set(self.alphabet):
                 raise InputError(
-                    f"{word!r}: {min(strangers)!r} is outside the alphabet {self.alphabet}"
+                    f"{word!r}: {min(foreign)!r} is outside the alphabet {self.alphabet}"
                 )
             if len(word) > self.longest:
                 raise InputError(f"{word!r}: this model spells at most {self.longest} letters")
         source = padded([self.letters.ids(word) for word in words], self.longest)
         vectors = self.network.map(
-            lambda batch: self.network.run("encode", batch), Examples({"source": source})
+            lambda batch: self.network.run("encoder", batch["source"]), Examples({"source": source})
         )
         return vectors.astype(np.float32, copy=False)
 
@@ -90,24 +89,21 @@ def _pretrain(settings: Outer, corpora: Corpora, context: Context, folder: Path)
     """A model that misses its bar is kept too, so that no other trial repeats the attempt."""
     everything = [*corpora.pretrain, *corpora.pretest]
     alphabet, longest = "".join(sorted(set("".join(everything)))), max(map(len, everything))
-    letters = Vocabulary(alphabet)
-    network = OuterNetwork.create(subseed(settings.seed, "outer"), settings, len(letters), longest)
-    speller = Speller(network, alphabet, longest)
-    ids = [letters.ids(word) for word in corpora.pretrain]
+    outer = FrozenOuter(settings, alphabet, longest, subseed(settings.seed, "outer"))
+    ids = [outer.letters.ids(word) for word in corpora.pretrain]
     examples = Examples({"source": padded(ids, longest), **teacher_forced(ids, longest)})
 
     start = len(context.history)
     for number in range(1, settings.rounds + 1):
-        stage = f"outer_round_{number}"
-        train(network, examples, settings, seed=settings.seed, context=context, stage=stage)
-        misspelled = speller.misspelled(corpora.pretest)
+        train(outer.network, examples, settings, settings.seed, context, f"outer_round_{number}")
+        misspelled = outer.misspelled(corpora.pretest)
         accuracy = 1 - len(misspelled) / len(corpora.pretest)
         if accuracy >= settings.min_accuracy:
             break
     # The curves belong to the outer model, and reach every trial that uses it from its folder.
     history, context.history = context.history[start:], context.history[:start]
 
-    network.store(folder)
+    outer.network.store(folder)
     about = {"alphabet": alphabet, "longest": longest, "accuracy": accuracy}
     text = json.dumps(about | {"misspelled": misspelled, "history": history})
     (folder / _ABOUT).write_text(text, encoding="utf-8")

@@ -1,19 +1,13 @@
 """The settings of the models that bind."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
 from nested_models.models.base import require_targets_in_input
-from nested_models.models.baselines.model import Sizes, WithTransformerDecoder
+from nested_models.models.baselines import STDDEV, WithTransformerDecoder
 from nested_models.tasks.base import Schema, TrainingData
-
-if TYPE_CHECKING:
-    import keras
-
-    from nested_models.layers.decoder import Decoder
+from nested_models.vocabulary import Sizes
 
 
 class _Binding(WithTransformerDecoder):
@@ -21,6 +15,17 @@ class _Binding(WithTransformerDecoder):
 
     epochs: int = Field(3, ge=0, le=1_000_000)
     buckets: int = Field(1, ge=1, le=8)
+
+    def decoder(self, sizes: Sizes) -> Any:
+        """It has no embedding: it reads and writes tokens in its encoder's terms."""
+        from nested_models import networks as nn
+
+        points = getattr(self, "pointer", True)
+        return nn.Decoder(
+            positions=nn.LearnedPositions(sizes.steps, self.width, STDDEV),
+            blocks=self.blocks(decoder=True),
+            head=nn.PointerHead(self.width, sizes.vocabulary) if points else nn.TiedHead(),
+        )
 
 
 class BindingTransformer(_Binding):
@@ -37,21 +42,21 @@ class BindingTransformer(_Binding):
     first_places: bool = False
     """A symbol's vector also says where it first stands in the input: `k m k` is `0 1 0`."""
     equality: bool = False
-    """Each head adds a learned amount to its logits where two places hold the same symbol."""
+    """Each head adds a learned amount to its logits where two positions hold the same symbol."""
     identity: bool = False
     """Each head also compares, and passes on, its vectors without projecting them."""
     states: int = Field(0, ge=0, le=4_096)
     """With so many state markers, the encoder reads the input again beside its own states."""
     pointer: bool = False
-    """The decoder emits what stands at the places that it attends to."""
+    """The decoder emits what stands at the positions that it attends to."""
     positions: Literal["absolute", "relative"] = "absolute"
-    """The encoder learns a vector for each place, or a bias for each distance between places."""
+    """The encoder learns a vector for each position, or a bias for each distance between two."""
 
     @property
     def summary(self) -> str:
         mechanisms = {
             f"{self.symbols} symbols": self.symbols != "learned",
-            "each symbol's first place": self.first_places,
+            "each symbol's first position": self.first_places,
             "equality attention": self.equality,
             "identity attention": self.identity,
             "state markers": self.states > 0,
@@ -78,17 +83,20 @@ class BindingTransformer(_Binding):
             return ["without a pointer it cannot name an anonymous symbol, so it fails by design"]
         return self.budget_caveats(data)
 
-    def encoder(self, sizes: Sizes) -> keras.Model:
-        from nested_models.models.binders.encoder import BindingEncoder
+    def encoder(self, sizes: Sizes) -> Any:
+        from nested_models import networks as nn
 
-        return BindingEncoder(self, sizes)
-
-    def decoder(self, sizes: Sizes) -> Decoder:
-        from nested_models.models.binders.decoders import PointerDecoder, TiedDecoder
-
-        if self.pointer:
-            return PointerDecoder(self, sizes, self.identity)
-        return TiedDecoder(self, sizes, self.identity)
+        heads, width = (self.layers, self.heads), self.width
+        return nn.Encoder(
+            embedding=nn.Lexicon(sizes, width, STDDEV, self.symbols, self.first_places),
+            positions=nn.LearnedPositions(sizes.length, width, STDDEV)
+            if self.positions == "absolute"
+            else nn.RelativePositions(*heads),
+            equality=nn.EqualityBias(*heads, sizes.first_symbol) if self.equality else None,
+            blocks=self.blocks(decoder=False),
+            state_markers=nn.StateMarkers(self.states, width, STDDEV) if self.states else None,
+            table_rows=0 if sizes.classes or self.pointer else sizes.vocabulary,
+        )
 
 
 class EmergentSymbols(_Binding):
@@ -108,12 +116,7 @@ class EmergentSymbols(_Binding):
     def caveats(self, data: TrainingData) -> list[str]:
         return self.budget_caveats(data)
 
-    def encoder(self, sizes: Sizes) -> keras.Model:
-        from nested_models.models.binders.esbn import ESBNEncoder
+    def encoder(self, sizes: Sizes) -> Any:
+        from nested_models import networks as nn
 
-        return ESBNEncoder(self, sizes)
-
-    def decoder(self, sizes: Sizes) -> Decoder:
-        from nested_models.models.binders.decoders import PointerDecoder
-
-        return PointerDecoder(self, sizes)
+        return nn.ESBNEncoder(sizes, self.width, self.key_width, self.codes == "learned")

@@ -4,28 +4,28 @@ An episode has `roles` and `fillers`, [batch, steps], and the `query`. All count
 Words are one-hot, in and out. A learned gate is a sigmoid of the role alone.
 """
 
-import keras
 from keras import ops
 
+from nested_models.hooks import tap
 from nested_models.layers.linear import Dense, Embedding, Tensor
-from nested_models.models.memories.kriete import Kriete
-from nested_models.training.batches import PAD, Batch
-from nested_models.training.network import Classifier
+from nested_models.layers.serializable import Layer
+from nested_models.networks.coupled import Batch, Network
+from nested_models.vocabulary import PAD
 
 
-class Gate(keras.Layer):
+class Gate(Layer):
     """How far each stripe's gate opens for a role."""
 
-    def __init__(self, model: Kriete, roles: int) -> None:
+    def __init__(self, roles: int, stripes: int, is_learned: bool) -> None:
         super().__init__()
-        self.stripes = model.stripes
-        self.logits = Embedding(roles, self.stripes, 1.0) if model.gates == "learned" else None
+        self.stripes = stripes
+        self.logits = Embedding(roles, stripes, 1.0) if is_learned else None
 
     def call(self, roles: Tensor) -> Tensor:
         if self.logits is None:
-            return ops.one_hot(roles - 1, self.stripes)
+            return tap(self, "output", ops.one_hot(roles - 1, self.stripes))
         is_role = ops.cast(roles != PAD, "float32")[..., None]
-        return is_role * ops.sigmoid(self.logits(roles - 1))
+        return tap(self, "output", is_role * ops.sigmoid(self.logits(roles - 1)))
 
 
 def store(gates: Tensor, items: Tensor) -> Tensor:
@@ -36,15 +36,15 @@ def store(gates: Tensor, items: Tensor) -> Tensor:
     return stripes
 
 
-class SRN(Classifier):
+class SRN(Network):
     """`h' = tanh(W [role, filler, is query] + U h)`"""
 
-    def __init__(self, model: Kriete, roles: int, words: int) -> None:
+    def __init__(self, roles: int, words: int, units: int) -> None:
         super().__init__()
         self.roles, self.words = roles, words
-        self.projection = Dense(2 * roles + words, model.units)
-        self.recurrent = self.add_weight((model.units, model.units), "orthogonal", name="recurrent")
-        self.logits = Dense(model.units, words)
+        self.projection = Dense(2 * roles + words, units)
+        self.recurrent = self.add_weight((units, units), "orthogonal", name="recurrent")
+        self.logits = Dense(units, words)
 
     def call(self, batch: Batch, training: bool = False) -> Tensor:
         inputs = 2 * self.roles + self.words
@@ -55,30 +55,35 @@ class SRN(Classifier):
         for step, drive in enumerate(ops.unstack(self.projection(pairs), axis=1)):
             stepped = ops.tanh(drive + ops.matmul(hidden, self.recurrent))
             hidden = ops.where(batch["roles"][:, step, None] != PAD, stepped, hidden)
-        return self.logits(ops.tanh(query + ops.matmul(hidden, self.recurrent)))
+        hidden = ops.tanh(query + ops.matmul(tap(self, "memory", hidden), self.recurrent))
+        return tap(self, "output", self.logits(hidden))
 
 
-class WM(Classifier):
-    def __init__(self, model: Kriete, roles: int, words: int) -> None:
+class WM(Network):
+    def __init__(
+        self, roles: int, words: int, units: int, stripes: int, learned_gates: bool
+    ) -> None:
         super().__init__()
         self.roles, self.words = roles, words
-        self.input_gate = Gate(model, roles)
-        self.hidden = Dense(model.stripes * words + roles, model.units)
-        self.logits = Dense(model.units, words)
+        self.input_gate = Gate(roles, stripes, learned_gates)
+        self.hidden = Dense(stripes * words + roles, units)
+        self.logits = Dense(units, words)
 
     def call(self, batch: Batch, training: bool = False) -> Tensor:
         fillers = ops.one_hot(batch["fillers"] - 1, self.words)
-        stripes = ops.unstack(store(self.input_gate(batch["roles"]), fillers), axis=1)
+        stripes = tap(self, "memory", store(self.input_gate(batch["roles"]), fillers))
         query = ops.one_hot(batch["query"] - 1, self.roles)
-        return self.logits(ops.relu(self.hidden(ops.concatenate([*stripes, query], axis=-1))))
+        hidden = self.hidden(ops.concatenate([*ops.unstack(stripes, axis=1), query], axis=-1))
+        return tap(self, "output", self.logits(ops.relu(hidden)))
 
 
-class WMO(Classifier):
-    def __init__(self, model: Kriete, roles: int, words: int) -> None:
+class WMO(Network):
+    def __init__(self, roles: int, words: int, stripes: int, learned_gates: bool) -> None:
         super().__init__()
         self.words = words
-        self.input_gate, self.output_gate = Gate(model, roles), Gate(model, roles)
-        self.read_outs = Dense(model.stripes * words, words)
+        self.input_gate = Gate(roles, stripes, learned_gates)
+        self.output_gate = Gate(roles, stripes, learned_gates)
+        self.read_outs = Dense(stripes * words, words)
 
     def call(self, batch: Batch, training: bool = False) -> Tensor:
         fillers = ops.one_hot(batch["fillers"] - 1, self.words)
@@ -87,8 +92,8 @@ class WMO(Classifier):
 
     def read_out(self, gates: Tensor, stripes: Tensor) -> Tensor:
         """No weight is shared, so a stripe names only words that have entered it, if faintly."""
-        output = ops.unstack(gates[..., None] * stripes, axis=1)
-        return self.read_outs(ops.concatenate(output, axis=-1))
+        output = ops.unstack(gates[..., None] * tap(self, "memory", stripes), axis=1)
+        return tap(self, "output", self.read_outs(ops.concatenate(output, axis=-1)))
 
 
 class Indirection(WMO):
@@ -100,9 +105,6 @@ class Indirection(WMO):
     def call(self, batch: Batch, training: bool = False) -> Tensor:
         addresses = ops.one_hot(batch["landing"] - 1, self.input_gate.stripes)
         stripes = store(addresses, ops.one_hot(batch["fillers"] - 1, self.words))
-        kept = store(self.input_gate(batch["roles"]), addresses)
+        kept = tap(self, "addresses", store(self.input_gate(batch["roles"]), addresses))
         address = ops.sum(self.output_gate(batch["query"])[..., None] * kept, axis=1)
         return self.read_out(address, stripes)
-
-
-SYSTEMS = {"srn": SRN, "wm": WM, "wmo": WMO, "indirection": Indirection}

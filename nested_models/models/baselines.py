@@ -1,45 +1,24 @@
 """The settings of the baselines: an encoder of tokens, under a classifier or before a decoder."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Callable
 from math import ceil
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from nested_models.models.base import Model, Predictor, is_users, unseen_outputs
+from nested_models.models.base import Model, Predictor, WithMixer, is_users, unseen_outputs
 from nested_models.tasks.base import Schema, Task, TrainingData
-from nested_models.training.batches import RESERVED
+from nested_models.training.batches import subseed
 from nested_models.training.context import Context
 from nested_models.training.recipe import Recipe
+from nested_models.vocabulary import Sizes
 
-if TYPE_CHECKING:
-    import keras
-
-    from nested_models.layers.decoder import Decoder
-
+STDDEV = 0.5
+"""Of a Transformer's starting token and position vectors."""
 _BUCKET_WIDTH = 16
 """A narrower range of lengths saves less time than it takes to compile."""
-
-
-class Sizes(NamedTuple):
-    """What a network is built for."""
-
-    vocabulary: int
-    length: int
-    """The most tokens that the encoder reads."""
-    steps: int
-    """The most steps that the decoder takes."""
-    classes: int
-    markers: int
-    """They take the first ids after the reserved ones."""
-
-    @property
-    def first_symbol(self) -> int:
-        return RESERVED + self.markers
 
 
 class Baseline(Model, Recipe):
@@ -61,12 +40,19 @@ class Baseline(Model, Recipe):
     decay: Literal["none", "linear", "cosine"] = "linear"
 
     @abstractmethod
-    def encoder(self, sizes: Sizes) -> keras.Model:
+    def encoder(self, sizes: Sizes) -> Any:
         """From token ids to a `Memory` of vectors as wide as `width`."""
 
     @abstractmethod
-    def decoder(self, sizes: Sizes) -> Decoder:
+    def decoder(self, sizes: Sizes) -> Any:
         """From a prefix of token ids and the encoder's `Memory` to logits."""
+
+    def network(self, sizes: Sizes) -> Any:
+        from nested_models import networks as nn
+
+        if sizes.classes:
+            return nn.Classifier(self.encoder(sizes), nn.ClassHead(self.width, sizes.classes))
+        return nn.EncoderDecoder(self.encoder(sizes), self.decoder(sizes))
 
     @property
     def is_custom(self) -> bool:
@@ -90,14 +76,15 @@ class Baseline(Model, Recipe):
         return []
 
     def fit(self, data: TrainingData, seed: int, context: Context) -> Predictor:
-        from nested_models.models.baselines.heads import fit
+        from nested_models.models.tokens import TokenPredictor
 
-        return fit(self, data, seed, context)
+        predictor = TokenPredictor.of(self, data.schema, subseed(seed, "weights"))
+        return predictor.train(data, self.recipe(predictor.layout.sizes), seed, context, "training")
 
     def load(self, folder: Path, schema: Schema) -> Predictor:
-        from nested_models.models.baselines.heads import load
+        from nested_models.models.tokens import TokenPredictor
 
-        return load(self, folder, schema)
+        return TokenPredictor.of(self, schema, folder)
 
 
 class WithTransformerDecoder(Baseline):
@@ -113,19 +100,39 @@ class WithTransformerDecoder(Baseline):
             raise ValueError(f"width={self.width} is not a multiple of heads={self.heads}")
         return self
 
-    def decoder(self, sizes: Sizes) -> Decoder:
-        from nested_models.models.baselines.transformer import TransformerDecoder
+    def blocks(self, decoder: bool) -> list[Any]:
+        from nested_models import networks as nn
 
-        return TransformerDecoder(self, sizes)
+        sizes = self.width, self.heads, self.width // self.heads, self.feed_forward
+        shape = nn.BlockShape(*sizes, self.dropout, identity=getattr(self, "identity", False))
+        return nn.blocks(self.layers, shape, decoder, getattr(self, "mixer", None))
+
+    def decoder(self, sizes: Sizes) -> Any:
+        from nested_models import networks as nn
+
+        return nn.Decoder(
+            embedding=nn.Embedding(sizes.vocabulary, self.width, STDDEV),
+            positions=nn.LearnedPositions(sizes.steps, self.width, STDDEV),
+            blocks=self.blocks(decoder=True),
+            head=nn.LinearHead(self.width, sizes.vocabulary),
+        )
 
 
-class PlainTransformer(WithTransformerDecoder):
+class PlainTransformer(WithTransformerDecoder, WithMixer):
     """A plain Transformer over tokens, with learned positions and no pretraining."""
 
-    def encoder(self, sizes: Sizes) -> keras.Model:
-        from nested_models.models.baselines.transformer import TransformerEncoder
+    @property
+    def is_custom(self) -> bool:
+        return bool(self.mixer) or super().is_custom
 
-        return TransformerEncoder(self, sizes)
+    def encoder(self, sizes: Sizes) -> Any:
+        from nested_models import networks as nn
+
+        return nn.Encoder(
+            embedding=nn.Embedding(sizes.vocabulary, self.width, STDDEV),
+            positions=nn.LearnedPositions(sizes.length, self.width, STDDEV),
+            blocks=self.blocks(decoder=False),
+        )
 
 
 class PlainLSTM(Baseline):
@@ -134,15 +141,25 @@ class PlainLSTM(Baseline):
     width: int = Field(64, ge=2, le=4_096, multiple_of=2)
     learning_rate: float = Field(0.005, gt=0)
 
-    def encoder(self, sizes: Sizes) -> keras.Model:
-        from nested_models.models.baselines.lstm import LSTMEncoder
+    def encoder(self, sizes: Sizes) -> Any:
+        from nested_models import networks as nn
 
-        return LSTMEncoder(self, sizes)
+        return nn.RecurrentEncoder(
+            embedding=nn.Embedding(sizes.vocabulary, self.width, 1.0),
+            dropout=nn.Dropout(self.dropout),
+            lstm=nn.LoopedLSTM(self.width, self.width // 2, bidirectional=True),
+            gives="memory",
+        )
 
-    def decoder(self, sizes: Sizes) -> Decoder:
-        from nested_models.models.baselines.lstm import LSTMDecoder
+    def decoder(self, sizes: Sizes) -> Any:
+        from nested_models import networks as nn
 
-        return LSTMDecoder(self, sizes)
+        return nn.RecurrentDecoder(
+            embedding=nn.Embedding(sizes.vocabulary, self.width, 1.0),
+            bridge=nn.Dense(self.width, 2 * self.width),
+            lstm=nn.LoopedLSTM(self.width, self.width),
+            head=nn.AttentionHead(self.width, sizes.vocabulary, self.dropout),
+        )
 
 
 class KerasEncoder(WithTransformerDecoder):
@@ -163,7 +180,7 @@ class KerasEncoder(WithTransformerDecoder):
     def is_custom(self) -> bool:
         return True
 
-    def encoder(self, sizes: Sizes) -> keras.Model:
-        from nested_models.models.baselines.adapter import Adapter
+    def encoder(self, sizes: Sizes) -> Any:
+        from nested_models.models.own_encoder import adapted
 
-        return Adapter(self, sizes)
+        return adapted(self.build, sizes, self.width)

@@ -1,6 +1,6 @@
 """The Emergent Symbol Binding Network (Webb, Sinha and Cohen, 2021), over tokens.
 
-At each place the controller writes a key beside the symbol. The symbol retrieves the keys of
+At each position the controller writes a key beside the symbol. The symbol retrieves the keys of
 earlier ones by its similarity `s` to them, as `g · Σ softmax(s) · [key, σ(γ s + β)]`. That is all
 that the controller learns of it, one step later.
 
@@ -13,59 +13,60 @@ from typing import Any
 import keras
 from keras import ops
 
+from nested_models.hooks import tap
 from nested_models.layers.linear import Dense, Embedding, Tensor
 from nested_models.layers.lstm import LSTM
-from nested_models.models.baselines.model import Sizes
-from nested_models.models.binders.decoders import Places
-from nested_models.models.binders.model import EmergentSymbols
-from nested_models.training.batches import PAD
+from nested_models.layers.serializable import Layer, Model
+from nested_models.networks.transformer import Memory
+from nested_models.vocabulary import PAD, Sizes
 
 _SHARPNESS = 8.0
 """A code's squared length, and so a symbol's similarity to itself."""
 
 
-class ESBNEncoder(keras.Model):
-    def __init__(self, model: EmergentSymbols, sizes: Sizes) -> None:
+class ESBNEncoder(Model):
+    def __init__(self, sizes: Sizes, width: int, key_width: int, learned_codes: bool) -> None:
         super().__init__()
-        self.sizes = sizes
-        is_learned = model.codes == "learned"
-        self.tokens = Embedding(sizes.vocabulary, model.width, 1.0) if is_learned else None
-        self.loop = keras.layers.RNN(_Controller(model, sizes), return_sequences=True)
+        self.sizes = sizes = Sizes(*sizes)
+        self.embedding = Embedding(sizes.vocabulary, width, 1.0) if learned_codes else None
+        self.loop = keras.layers.RNN(_Controller(sizes, width, key_width), return_sequences=True)
         self.loop.build((None, None, 3 * sizes.length + sizes.first_symbol + 1))
 
-    def call(self, ids: Tensor, training: bool = False) -> Places:
+    def call(self, ids: Tensor, training: bool = False) -> Memory:
         count, first_symbol = ids.shape[1], self.sizes.first_symbol
-        is_symbol, places = ids >= first_symbol, ops.arange(count)
-        earlier = (places[:, None] > places) & is_symbol[:, :, None] & is_symbol[:, None]
+        is_symbol, positions = ids >= first_symbol, ops.arange(count)
+        earlier = (positions[:, None] > positions) & is_symbol[:, :, None] & is_symbol[:, None]
         here = ops.zeros_like(earlier, "float32") + ops.eye(count)
-        rows = [self._similarity(ids), ops.cast(earlier, "float32"), here]
+        rows = [tap(self, "similarity", self._similarity(ids)), ops.cast(earlier, "float32"), here]
         rows = [ops.pad(row, [(0, 0), (0, 0), (0, self.sizes.length - count)]) for row in rows]
         kinds = ops.one_hot(ops.minimum(ids, first_symbol), first_symbol + 1)
-        hidden, present = self.loop(ops.concatenate([*rows, kinds], axis=-1)), ids != PAD
+        hidden, padding_mask = self.loop(ops.concatenate([*rows, kinds], axis=-1)), ids != PAD
         if self.sizes.classes:
             # The class is read off the last state alone, at the stop that follows the last symbol.
-            present = places == ops.sum(ops.cast(present, "int32"), axis=1, keepdims=True) - 1
-        return Places(hidden, present, ids)
+            padding_mask = (
+                positions == ops.sum(ops.cast(padding_mask, "int32"), axis=1, keepdims=True) - 1
+            )
+        return Memory(hidden, padding_mask, ids)
 
     def _similarity(self, ids: Tensor) -> Tensor:
-        if self.tokens is None:
+        if self.embedding is None:
             return _SHARPNESS * ops.cast(ids[:, :, None] == ids[:, None], "float32")
-        codes = ops.normalize(self.tokens(ids))
+        codes = ops.normalize(self.embedding(ids))
         return _SHARPNESS * ops.matmul(codes, ops.swapaxes(codes, 1, 2))
 
 
-class _Controller(keras.Layer):
-    """One step. Its input holds, for each place: its similarity, whether it can be retrieved and
+class _Controller(Layer):
+    """One step. Its input holds, for each position: its similarity, whether it can be retrieved and
     whether it is this one; then the kind of token. Its state is h, c, the last read and the keys.
     """
 
-    def __init__(self, model: EmergentSymbols, sizes: Sizes) -> None:
+    def __init__(self, sizes: Sizes, width: int, key_width: int) -> None:
         super().__init__()
-        self.length, width, read = sizes.length, model.width, model.key_width + 1
-        self.state_size = [width, width, read, sizes.length * model.key_width]
+        self.length, read = sizes.length, key_width + 1
+        self.state_size = [width, width, read, sizes.length * key_width]
         self.output_size = width
         self.lstm = LSTM(read + sizes.first_symbol + 1, width)
-        self.key, self.gate = Dense(width, model.key_width), Dense(width, 1)
+        self.key, self.gate = Dense(width, key_width), Dense(width, 1)
         self.gamma = self.add_weight((), "ones", name="gamma")
         self.beta = self.add_weight((), keras.initializers.Constant(-_SHARPNESS / 2), name="beta")
         self.built = True

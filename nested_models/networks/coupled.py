@@ -1,0 +1,132 @@
+"""Whole networks: an encoder with its head or decoder, and their loss.
+
+A batch has `source` and `segments`; for training it has `target`, and for a decoder `prefix`.
+"""
+
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+from nested_models import hooks
+from nested_models.layers.linear import Tensor, dense, lookup
+from nested_models.layers.serializable import Model
+from nested_models.networks.transformer import FLAGS, Memory
+from nested_models.vocabulary import PAD
+
+Batch = dict[str, Any]
+
+
+class Network(Model):
+    """A Keras model with a loss. As given, it classifies, and targets count from 1, as 0 pads."""
+
+    def objective(self, batch: Batch, training: bool = False) -> tuple[Tensor, Tensor]:
+        """The summed loss of a batch, and the number of terms in the sum. Padding is neither."""
+        losses = self.losses_of(ops.cast(self(batch, training=training), "float32"), batch)
+        counted = ops.cast(batch["target"] != PAD, "float32")
+        return ops.sum(losses * counted), ops.sum(counted)
+
+    def losses_of(self, outputs: Tensor, batch: Batch) -> Tensor:
+        return _cross_entropy(outputs, batch["target"] - 1)
+
+
+class Classifier(Network):
+    def __init__(self, encoder: keras.Model, head: keras.Layer) -> None:
+        super().__init__()
+        self.encoder, self.head = encoder, head
+
+    def call(self, batch: Batch, training: bool = False) -> Tensor:
+        memory = _tapped(self, _encoded(self.encoder, batch, training))
+        return hooks.tap(self, "head.output", self.head(memory, training=training))
+
+
+class LanguageModel(Classifier):
+    """Predicts the masked tokens. `target` is padding everywhere else."""
+
+    def call(self, batch: Batch, training: bool = False) -> Tensor:
+        hidden = _encoded(self.encoder, batch, training).vectors
+        return self.head(hidden, memory=None, table=self.encoder.embedding.table)
+
+    def losses_of(self, outputs: Tensor, batch: Batch) -> Tensor:
+        return _cross_entropy(outputs, batch["target"])
+
+
+class EncoderDecoder(Network):
+    """Of token ids. Its `encoder` and `decoder` are Keras models that also run apart."""
+
+    def __init__(self, encoder: keras.Model, decoder: keras.Model, smoothing: float = 0.0) -> None:
+        super().__init__()
+        self.encoder, self.decoder, self.label_smoothing = encoder, decoder, smoothing
+
+    def encode(self, batch: Batch, training: bool = False) -> Any:
+        return _tapped(self, _encoded(self.encoder, batch, training))
+
+    def decode(self, prefix: Any, memory: Any, training: bool = False) -> Tensor:
+        return hooks.tap(self, "decoder.output", self.decoder(prefix, memory, training=training))
+
+    def call(self, batch: Batch, training: bool = False) -> Tensor:
+        return self.decode(batch["prefix"], self.encode(batch, training), training)
+
+    def losses_of(self, outputs: Tensor, batch: Batch) -> Tensor:
+        return _cross_entropy(outputs, batch["target"], self.label_smoothing)
+
+
+class VectorModel(EncoderDecoder):
+    """Regenerates word vectors. A batch's ids point into its table, `vectors`.
+
+    The decoder reads a zero vector and then the words, and predicts the words and then a zero
+    vector. The loss is their mean squared error, plus the binary cross-entropy of the two flags.
+    """
+
+    def read(self, words: Any, padding_mask: Tensor, training: bool = False) -> Any:
+        return _tapped(self, self.encoder(words, padding_mask, training=training))
+
+    def call(self, batch: Batch, training: bool = False) -> Tensor:
+        prefix = lookup(batch["vectors"], batch["prefix"])
+        words = lookup(batch["vectors"][:, :-FLAGS], batch["source"])
+        return self.decode(prefix, self.read(words, batch["source"] != PAD, training), training)
+
+    def losses_of(self, outputs: Tensor, batch: Batch) -> Tensor:
+        wanted = dense(lookup(batch["vectors"], batch["target"]))
+        error = ops.square(outputs[..., :-FLAGS] - wanted[..., :-FLAGS])
+        flags = ops.binary_crossentropy(wanted[..., -FLAGS:], outputs[..., -FLAGS:], True)
+        return ops.mean(error, -1) + ops.mean(flags, -1)
+
+
+def _encoded(encoder: keras.Model, batch: Batch, training: bool) -> Any:
+    reads_segments = isinstance(encoder, Model) and getattr(encoder, "segments", None) is not None
+    options = {"segments": batch["segments"]} if reads_segments else {}
+    return encoder(batch["source"], training=training, **options)
+
+
+def _tapped(network: Network, memory: Any) -> Any:
+    """`encoder.output` is all of the input's content that a decoder gets, unless it points.
+
+    The rows of a `Memory`'s table follow those of its vectors. Several states lie side by side.
+    """
+    if not hooks.active():
+        return memory
+    if isinstance(memory, Memory):
+        length, rows = memory.vectors.shape[1], [memory.vectors, memory.table]
+        output = ops.concatenate([part for part in rows if part is not None], axis=1)
+        output = hooks.tap(network, "encoder.output", output)
+        mask = hooks.tap(network, "encoder.padding_mask", memory.padding_mask)
+        table = None if memory.table is None else output[:, length:]
+        return Memory(output[:, :length], mask, memory.source, table)
+    if ops.is_tensor(memory):
+        return hooks.tap(network, "encoder.output", memory)
+    parts = keras.tree.flatten(memory)
+    flat = [ops.cast(ops.reshape(part, (part.shape[0], -1)), "float32") for part in parts]
+    output = hooks.tap(network, "encoder.output", ops.concatenate(flat, axis=1))
+    pieces = ops.split(output, np.cumsum([own.shape[1] for own in flat[:-1]]).tolist(), axis=1)
+    shaped = [
+        ops.cast(ops.reshape(x, p.shape), p.dtype) for x, p in zip(pieces, parts, strict=True)
+    ]
+    return keras.tree.pack_sequence_as(memory, shaped)
+
+
+def _cross_entropy(logits: Tensor, target: Tensor, smoothing: float = 0.0) -> Tensor:
+    classes = logits.shape[-1]
+    wanted = ops.one_hot(target, classes) * (1 - smoothing) + smoothing / classes
+    return -ops.sum(wanted * ops.log_softmax(logits), axis=-1)

@@ -1,0 +1,21 @@
+from types import SimpleNamespace
+
+from nested_models.runs.trained import Trained
+from nested_models.training.network import Blueprint, CompiledNetwork
+
+
+def compiled(settings, sizes, seed=0, method="network"):
+    is_custom = getattr(settings, "is_custom", False)
+    return CompiledNetwork(Blueprint(settings, sizes, is_custom, method=method), seed)
+
+
+def built(settings, sizes, seed=0, method="network"):
+    """The untrained Keras model."""
+    return compiled(settings, sizes, seed, method).model
+
+
+def as_trained(predictor, schema):
+    """What `load` would give, without a store."""
+    trained = Trained.__new__(Trained)
+    vars(trained).update(predictor=predictor, schema=schema, record=SimpleNamespace(address="own"))
+    return trained
