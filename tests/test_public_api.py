@@ -59,7 +59,7 @@ MEMBERS = {
     "Predictor": "doubts predict save",
     "Schema": "alphabet tokens words",
     "Task": "chance data generate replace revision score",
-    "Trained": "model predict predictor task",
+    "Trained": "activations encoder_tokens export keras_models model predict predictor task",
     "TrainedInner": "recall save",
     "Trial": "id",
     "VocabularySplit": "example markers vocabularies",

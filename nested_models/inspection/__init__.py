@@ -10,6 +10,7 @@ from nested_models.inspection.curves import learning_curves
 from nested_models.inspection.embeddings import neighbours, projection, word_vectors
 from nested_models.inspection.finding import Finding
 from nested_models.inspection.gates import gate_steps
+from nested_models.inspection.interventions import interchange
 from nested_models.inspection.mistakes import errors
 from nested_models.inspection.probes import probe
 
@@ -19,6 +20,7 @@ __all__ = [
     "closest_filler_test",
     "errors",
     "gate_steps",
+    "interchange",
     "learning_curves",
     "neighbours",
     "probe",

@@ -1,11 +1,13 @@
 """Attention maps, recorded while the model gives its own answer: nothing is teacher-forced."""
 
+import re
 from collections.abc import Sequence
 from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
 
+from nested_models import hooks
 from nested_models.analysis.plots import canvas
 from nested_models.analysis.plots.canvas import Picture
 from nested_models.errors import InputError, unknown
@@ -13,7 +15,7 @@ from nested_models.inspection import drawing, trials
 from nested_models.inspection.finding import Finding
 from nested_models.models import Nested
 from nested_models.runs.trained import Trained
-from nested_models.tasks.base import as_text
+from nested_models.tasks.base import Answer, as_text
 
 _KINDS = {
     "encoder": "Encoder: each token (row) attends to the input.",
@@ -21,8 +23,11 @@ _KINDS = {
     "cross": "Cross: the step that writes a row's token attends to the input.",
 }
 _COLUMNS = ["kind", "layer", "head", "query_place", "query", "key_place", "key", "weight"]
+_PATTERN = re.compile(r"(encoder|decoder)\.blocks\.(\d+)\.(mixer|cross_attention)\.pattern")
 _CELL = 0.15
 """In inches."""
+_Run = tuple[Sequence[str], Answer, dict[str, np.ndarray]]
+"""The encoder's tokens, the answer and the activations."""
 
 
 def attention_maps(
@@ -37,36 +42,24 @@ def attention_maps(
         raise unknown("kind of attention", kind, _KINDS)
     if outer and not isinstance(trial.model, Nested):
         raise trials.lacks(trial, "outer model")
-    trials.set_up_keras()
-    from nested_models.inspection import networks
-
-    if not outer:
-        reading = networks.read_sentence(trial, trials.input_of(trial, text))
-    elif word := normalize("NFC", trial.schema.symbols[0] if text is None else text.strip()):
-        reading = networks.read_word(trial, word)
-    else:
-        raise InputError("give a word for the outer model to spell")
-    layers = networks.softmaxes(reading.network)
-    layers = {key: layer for key, layer in layers.items() if kind in (None, key[0])}
-    if not layers:
+    source, answer, found = _spelled(trial, text) if outer else _answered(trial, text)
+    maps = {}
+    for name, weights in found.items():
+        if match := _PATTERN.fullmatch(name.removeprefix("outer." if outer else "inner.")):
+            own = "cross" if match[3] == "cross_attention" else match[1]
+            maps[own, int(match[2]) + 1] = weights.reshape(weights.shape[-3:])
+    if not (shown := [key for own in _KINDS for key in maps if key[0] == own == (kind or own)]):
         part = f"{kind} attention in a Transformer" if kind else "Transformer"
         raise trials.lacks(trial, f"{part} over {'letters' if outer else 'words'}")
 
-    with networks.uncompiled(reading.network), networks.recording(layers.values()) as recorded:
-        answer = reading.answer()
     rows = []
-    for (own, layer), calls in zip(layers, recorded, strict=True):
-        maps = [np.asarray(call)[0] for call in calls]
-        if own == "encoder":
-            # With state markers the encoder runs twice, and the answer rests on the second pass.
-            queries, weights = reading.source, maps[-1]
-        else:
-            queries, weights = [*answer, networks.STOP][: len(maps)], _joined(maps)
-        keys = [networks.START, *answer] if own == "decoder" else reading.source
-        weights = weights[:, : len(queries)]
-        # Masked places go. Padding that is attended to stays, so that every row sums to 1.
+    for own, layer in shown:
+        queries = source if own == "encoder" else [*answer, "<stop>"]
+        keys = ["<start>", *answer] if own == "decoder" else source
+        weights = maps[own, layer][:, : len(queries)]
+        # Masked positions go. Padding that is attended to stays, so that every row sums to 1.
         used = max(min(len(keys), weights.shape[-1]), weights.nonzero()[-1].max() + 1)
-        keys = [*keys, *[networks.PADDING] * used]
+        keys = [*keys, *["<pad>"] * used]
         rows += [
             (own, layer, head + 1, query + 1, queries[query], key + 1, keys[key], weight)
             for (head, query, key), weight in np.ndenumerate(weights[..., :used])
@@ -76,16 +69,28 @@ def attention_maps(
     return Finding(table, lambda: _draw(table, opening))
 
 
-def _joined(steps: Sequence[np.ndarray]) -> np.ndarray:
-    """[heads, steps, keys]. At each step a decoder gives one row, or the whole prefix anew."""
-    return np.stack([rows[:, min(at, rows.shape[1] - 1)] for at, rows in enumerate(steps)], axis=1)
+def _answered(trial: Trained, text: str | None) -> _Run:
+    text = str(trials.input_of(trial, text))
+    with hooks.recording() as recorded:
+        [answer] = trial.predictor.predict([trial.parse(text)])
+    return trial.encoder_tokens(text), answer, recorded.found
+
+
+def _spelled(trial: Trained, text: str | None) -> _Run:
+    """The outer model alone, on one word."""
+    if not (word := normalize("NFC", trial.schema.symbols[0] if text is None else text.strip())):
+        raise InputError("give a word for the outer model to spell")
+    outer = trial.predictor.outer  # type: ignore[attr-defined]
+    with hooks.recording() as recorded:
+        [answer] = outer.decode(outer.encode([word]))
+    return word, answer, recorded.found
 
 
 def _draw(table: pd.DataFrame, opening: str) -> Picture:
     layers, heads = table.groupby(["kind", "layer"], sort=False), int(table["head"].max())
     canvas.at_most(144, len(layers) * heads, "maps")
-    canvas.at_most(64, places := int(table[["query_place", "key_place"]].max().max()), "tokens")
-    side, margin = max(_CELL * places, 0.9) + 0.1, drawing.inches(table["key"].unique()) + 0.3
+    canvas.at_most(64, count := int(table[["query_place", "key_place"]].max().max()), "tokens")
+    side, margin = max(_CELL * count, 0.9) + 0.1, drawing.inches(table["key"].unique()) + 0.3
     figure = canvas.canvas(side * heads + margin + 0.2, (side + margin - 0.15) * len(layers))
     panels = figure.subplots(len(layers), heads, squeeze=False)
     for ((kind, layer), own), row in zip(layers, panels, strict=True):

@@ -29,10 +29,9 @@ def word_vectors(trial: Trained, words: Words | None = None) -> pd.DataFrame:
     By default the words are the task's symbols.
     """
     chosen = _distinct(trial.schema.symbols if words is None else words)
-    trials.set_up_keras()
-    from nested_models.inspection import networks
-
-    return pd.DataFrame(networks.vectors(trial, chosen), index=pd.Index(chosen, name="word"))
+    if (vectors := trial.predictor.word_vectors(chosen)) is None:
+        raise trials.lacks(trial, "word vectors: neither an outer model nor one for each token")
+    return pd.DataFrame(vectors, index=pd.Index(chosen, name="word"))
 
 
 def projection(trial: Trained, words: Words | Mapping[str, Words] | None = None) -> Finding:

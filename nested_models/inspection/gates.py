@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from copy import deepcopy
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from matplotlib.lines import Line2D
 from matplotlib.patches import Rectangle
@@ -12,8 +13,7 @@ from nested_models.analysis.plots import canvas
 from nested_models.analysis.plots.canvas import COLOURS, Legend, Picture
 from nested_models.inspection import drawing, trials
 from nested_models.inspection.finding import Finding
-from nested_models.models.memories.gates import CLOSE, OPEN, RETRIEVE, STORE, Gates, Stripes
-from nested_models.models.nested.indirection import GatedMemory
+from nested_models.models.memories.gates import CLOSE, OPEN, RETRIEVE, STORE, Stripes
 from nested_models.runs.trained import Trained
 from nested_models.tasks.role_filler.forms import Request, parse
 
@@ -26,22 +26,22 @@ def gate_steps(trial: Trained, text: str | None = None) -> Finding:
 
     Every query starts from the stripes as storing left them, as in the model's own answers.
     """
-    memory = getattr(trial.predictor, "inner", None)
-    if not isinstance(memory, GatedMemory):
-        raise trials.lacks(trial, "gates to show: that takes a nested model around Indirection")
-    request = parse(trials.input_of(trial, text), trial.schema.markers)
-    memory.vectors.of([word for _, word in request.bindings])  # Refuses what it cannot spell.
-    table = pd.DataFrame(_steps(memory.gates, request))
+    given = trials.input_of(trial, text)
+    found = trial.activations([str(given)])
+    if not (names := [name for name in found if name.endswith("gates.values")]):
+        raise trials.lacks(trial, "gates that learn from reward, as those of Indirection do")
+    table = pd.DataFrame(_steps(found[names[0]][0], parse(given, trial.schema.markers)))
     return Finding(table, lambda: _draw(table, trials.name(trial)))
 
 
-def _steps(gates: Gates, request: Request) -> Iterator[dict[str, Any]]:
-    policy, count = gates.policy(), len(gates.weights) // 2
+def _steps(gate_values: np.ndarray, request: Request) -> Iterator[dict[str, Any]]:
+    """The values are [operation, role, gate, action]."""
+    policy, count = gate_values.argmax(axis=-1).tolist(), gate_values.shape[2] // 2
     stored: Stripes[str] = Stripes(count)
     steps = [(STORE, *binding) for binding in request.bindings]
     steps += [(RETRIEVE, role, "") for role in request.asked]
     for step, (operation, role, word) in enumerate(steps, start=1):
-        actions, values = policy[operation][role], gates.values(operation, role)
+        actions, values = policy[operation][role], gate_values[operation, role]
         if operation == STORE:
             (stripes := stored).store(word, actions)
         else:

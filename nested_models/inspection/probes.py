@@ -127,10 +127,26 @@ def _encoded(trial: Trained) -> tuple[pd.DataFrame, np.ndarray, np.ndarray | Non
             for place, binding in zip(places, bindings, strict=True)
         ]
     columns = ["example", "sentence", "place", "role", "filler", "withheld"]
-    trials.set_up_keras()
-    from nested_models.inspection import networks
+    texts = [str(example.input) for example in examples]
+    return pd.DataFrame(rows, columns=columns), *_encoder_outputs(trial, texts)
 
-    return pd.DataFrame(rows, columns=columns), *networks.encode(trial, examples)
+
+def _encoder_outputs(trial: Trained, texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray | None]:
+    """What the decoder gets, [texts, width]; and any output by token, [texts, tokens, width]."""
+    encoder = "inner.encoder" if isinstance(trial.model, Nested) else "encoder"
+    names = [f"{encoder}.{name}" for name in ("output", "padding_mask", "lstm.hidden")]
+    available = trial.activations(texts[:1])
+    if names[0] not in available:
+        raise trials.lacks(trial, "encoder of sentences to probe")
+    found = trial.activations(texts, [name for name in names if name in available])
+    output, mask, states = map(found.get, names)
+    assert output is not None
+    tokens = trial.encoder_tokens(texts[0])
+    if mask is not None:
+        output = output[:, : mask.shape[1]] * mask[..., None]
+        states = output if mask[0].sum() == len(tokens) else None
+    first = tokens.index(texts[0].split()[0])
+    return output.reshape(len(texts), -1), None if states is None else states[:, first:]
 
 
 def _columns(table: pd.DataFrame, *names: str) -> list[np.ndarray]:

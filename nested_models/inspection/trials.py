@@ -9,7 +9,6 @@ from nested_models.analysis.frame import setting_text
 from nested_models.errors import InputError
 from nested_models.runs.trained import Trained
 from nested_models.tasks.base import Data, Input
-from nested_models.training.devices import backend_name, import_keras
 
 
 class Said(NamedTuple):
@@ -44,11 +43,6 @@ def named(trials: Sequence[Trained]) -> dict[str, Trained]:
 
 def lacks(trial: Trained, what: str) -> InputError:
     return InputError(f"{name(trial)} has no {what}")
-
-
-def set_up_keras() -> None:
-    """As for a prediction. It comes before the import of `networks`."""
-    import_keras(backend_name())
 
 
 def data_of(trial: Trained) -> Data:

@@ -4,19 +4,18 @@ import json
 import shutil
 from functools import cache
 from itertools import product
-from unittest.mock import patch
 
 import numpy as np
 import pytest
 
 from nested_models import load
-from nested_models.inspection.trials import set_up_keras
 from nested_models.models import BERT, OL_IL, OL_IND, OT_IT
 from nested_models.runs.job import Job, execute
 from nested_models.runs.store import Store
 from nested_models.runs.trial import Trial
 from nested_models.tasks import COPY_DETECTION, COPY_REVERSE, NF
-from nested_models.training.batches import STOP
+from nested_models.vocabulary import STOP
+from tests.eager import op_by_op
 
 LETTERS = "abé$_"
 """Matplotlib would take some words of these for formulas."""
@@ -26,16 +25,13 @@ FEW = {"train_size": 20, "eval_size": 0, "test_size": 16, "max_length": 4}
 @pytest.fixture(scope="session")
 def finished(tmp_path_factory):
     """Runs a trial in this process, and opens it. Compiling would take most of the time."""
-    set_up_keras()
-    from nested_models.inspection.networks import Network, run_eagerly
-
     store = Store(tmp_path_factory.mktemp("runs"))
     store.prepare()
 
     @cache
     def run(model, task, seed=1000):
         trial = Trial(model, task, seed)
-        with patch.object(Network, "run", run_eagerly):
+        with op_by_op():
             outcome = execute(Job(trial.id, trial.describe(), str(store.root), 1, 1e9))
         assert outcome.status == "finished", outcome.traceback
         return load(trial.id, store.root)
@@ -87,7 +83,7 @@ def classifier(finished):
 def translator(finished, classifier):
     """It never chooses to stop, so that its answers are long."""
     trial = finished(classifier.model.replace(layers=1), COPY_REVERSE.replace(FEW))
-    bias = trial.predictor.network.decoder.head.bias
+    bias = trial.keras_models()["model"].decoder.head.bias
     bias.assign(-100.0 * (np.arange(bias.shape[0]) == STOP))
     return trial
 

@@ -4,7 +4,7 @@ from scipy.special import softmax
 
 from nested_models import InputError
 from nested_models.inspection import attention_maps, word_vectors
-from nested_models.training.batches import START
+from nested_models.vocabulary import START
 
 
 def by_hand(attention, vectors):
@@ -30,22 +30,22 @@ def labels(table, axis):
 
 
 def test_inner_encoder(transformer):
-    side = transformer.predictor.inner.network.encoder.side
+    side = transformer.keras_models()["inner"].encoder
     words = word_vectors(transformer, "ab $a$ éé").to_numpy()
-    vectors = np.asarray(side.projection(words)) + side.positions.table.numpy()
+    vectors = np.asarray(side.embedding(words)) + side.positions.table.numpy()
     table = attention_maps(transformer, "ab $a$ éé", kind="encoder").table
     assert labels(table, "query") == labels(table, "key") == ["ab", "$a$", "éé"]
-    expected = by_hand(side.transformer.blocks[0].attention, vectors)
+    expected = by_hand(side.blocks[0].mixer, vectors)
     np.testing.assert_allclose(weights(table), expected, atol=1e-5)
 
 
 def test_outer_encoder(transformer):
     outer = transformer.predictor.outer
-    encoder = outer.network.encoder
-    letters = encoder.letters.embedding.table.numpy()[outer.letters.ids("éa")]
+    encoder = outer.network.model.encoder
+    letters = encoder.embedding.table.numpy()[outer.letters.ids("éa")]
     vectors = letters + encoder.positions.table.numpy()[:2]
     table = attention_maps(transformer, "éa", outer=True, kind="encoder").table
-    expected = by_hand(encoder.transformer.blocks[0].attention, vectors)
+    expected = by_hand(encoder.blocks[0].mixer, vectors)
     np.testing.assert_allclose(weights(table), expected, atol=1e-6)
 
 
@@ -56,15 +56,14 @@ def test_the_outer_decoder_is_shown_attending_to_padding(transformer):
 
 
 def test_each_layer_of_bert(classifier):
-    backbone = classifier.predictor.network.backbone
-    batch = classifier.predictor.layout.inputs([classifier.parse("ab | ba")])
-    vectors = backbone.embeddings(batch["source"][:, :7], batch["segments"][:, :7])
+    backbone = classifier.keras_models()["model"].encoder
+    vectors = classifier.activations(["a b | b a"])["encoder.input"][:, :7]
     table = attention_maps(classifier, "ab | ba").table
     assert labels(table, "key") == ["<start>", "a", "b", "<stop>", "b", "a", "<stop>"]
-    for layer, block in enumerate(backbone.transformer.blocks, start=1):
-        expected = by_hand(block.attention, np.asarray(vectors)[0])
+    for layer, block in enumerate(backbone.blocks, start=1):
+        expected = by_hand(block.mixer, np.asarray(vectors)[0])
         np.testing.assert_allclose(weights(table, layer=layer), expected, atol=1e-5)
-        vectors = block(vectors, np.ones((1, 1, 7), bool))
+        vectors = block(vectors, np.ones((1, 7), bool))
 
 
 def test_a_decoder_is_watched_on_its_own_answer(translator):
@@ -73,18 +72,13 @@ def test_a_decoder_is_watched_on_its_own_answer(translator):
     assert labels(table, "query") == [*answer]
     assert labels(table, "key") == ["<start>", *answer[:-1]]
 
-    decoder = predictor.network.decoder
+    decoder = predictor.network.model.decoder
     prefix = np.array([[START, *predictor.layout.vocabulary.ids(answer[:-1])]])
-    vectors = np.asarray(decoder.embeddings(prefix))[0]
-    causal = np.tril(by_hand(decoder.transformer.blocks[0].attention, vectors))
+    vectors = decoder.embedding(prefix) + decoder.positions.table[: len(answer)]
+    vectors = np.asarray(decoder.norm(vectors + decoder.segments.table[0]))[0]
+    causal = np.tril(by_hand(decoder.blocks[0].mixer, vectors))
     expected = causal / causal.sum(axis=-1, keepdims=True)
     np.testing.assert_allclose(weights(table, layer=1), expected, atol=1e-5)
-
-
-def test_watching_leaves_the_network_as_it_was(classifier):
-    attention_maps(classifier)
-    for layer in classifier.predictor.network._flatten_layers():
-        assert not {"call", "run"} & set(vars(layer))
 
 
 def test_what_has_no_attention_is_refused(lstm, indirection, classifier):

@@ -23,7 +23,7 @@ INSPECTIONS = {
         (ESBN.replace(TINY), "attention roles closest"),
         (OL_IP.replace(TINY), "vectors attention roles closest"),
         (TWO_LEVEL.replace(epochs=0), "closest"),
-        (JOVANOVICH.replace(episodes=0, hrr_length=16), "closest"),
+        (JOVANOVICH.replace(episodes=0, hrr_length=16), "gates closest"),
     ],
     ids=lambda value: getattr(value, "name", ""),
 )
@@ -42,7 +42,7 @@ def test_what_can_be_inspected(model, possible, finished, indirection):
 def test_attention_under_state_markers_is_that_of_the_pass_which_has_them(finished, task):
     trial = finished(STATE_MARKERS.replace(TINY), task)
     before = inspection.attention_maps(trial, kind="encoder").table["weight"]
-    names = trial.predictor.network.encoder.markers.names.table
+    names = trial.keras_models()["model"].encoder.state_markers.names.table
     names.assign(-names.numpy())
     after = inspection.attention_maps(trial, kind="encoder").table["weight"]
     assert not np.allclose(before, after, atol=1e-3)

@@ -14,7 +14,7 @@ def test_outer_vectors_follow_their_words(indirection):
 def test_token_vectors_are_the_rows_that_the_encoder_looks_up(translator):
     predictor = translator.predictor
     ids = predictor.layout.inputs([translator.parse("t 0")])["source"]
-    looked_up = np.asarray(predictor.network.encoder.embeddings.tokens(ids))[0, 1:3]
+    looked_up = np.asarray(predictor.network.model.encoder.embedding(ids))[0, 1:3]
     np.testing.assert_allclose(word_vectors(translator, "t 0"), looked_up, atol=1e-6)
 
 

@@ -1,0 +1,155 @@
+"""Interchange interventions that tell three mechanisms of retrieval apart (Gur-Arieh et al., 2025).
+
+With the base `a b c` and the source `b x y`, move an activation from the source's second word to
+the base's first. The first word of the base's answer then says what the activation carried:
+
+    a   nothing that decides it
+    b   a position: the second word
+    c   a symbol: the word after `b`
+    x   the answer itself
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import islice, product
+from random import Random
+from typing import Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+from matplotlib.patches import Patch
+
+from nested_models.analysis.plots import canvas
+from nested_models.analysis.plots.canvas import COLOURS, Picture
+from nested_models.errors import InputError, unknown
+from nested_models.inspection import trials
+from nested_models.inspection.finding import Finding
+from nested_models.runs.trained import Trained
+from nested_models.tasks.base import Example
+
+_OUTCOMES = {
+    "position": ("Follows the position", COLOURS[0]),
+    "symbol": ("Follows the symbol", COLOURS[1]),
+    "answer": ("Carries the answer", COLOURS[2]),
+    "unchanged": ("Unchanged", "#dcdcdc"),
+    "other": ("Another word, or none", "#717581"),
+}
+_CANDIDATES = 400
+
+
+class Side(NamedTuple):
+    """A sentence, one step of its answer, and the position in the input of that step's word."""
+
+    text: str
+    step: int
+    position: int
+
+
+class Trade(NamedTuple):
+    base: Side
+    source: Side
+    outcomes: dict[str, str]
+    """By the word that the base's step then gives."""
+
+
+def interchange(
+    trial: Trained, split: Literal["train", "test"] = "train", pairs: int = 100
+) -> Finding:
+    """For each site, the share of each outcome when its activation comes from another sentence.
+
+    Base sentences are training examples that the model gets right. Sources come from `split`; in
+    a test sentence, the moved word is a withheld one wherever that can be arranged.
+    """
+    if split not in ("train", "test"):
+        raise unknown("split", split, ("train", "test"))
+    if pairs < 1:
+        raise InputError(f"pairs={pairs}: ask for at least one")
+    if not trial.schema.targets_in_input or trial.schema.max_pair_length:
+        raise trials.lacks(trial, "answer made of its input's words, which an interchange needs")
+    data, rng = trials.data_of(trial), Random(0)
+    bases, sources = (_without_repeats(own, rng) for own in (data.train, data.splits[split]))
+    answers = trial.predictor.predict([example.input for example in bases])
+    bases = [example for example, own in zip(bases, answers, strict=True) if own == example.target]
+    candidates = rng.sample(list(product(bases, sources)), len(bases) * len(sources))
+    found = (trade for pair in candidates for trade in _trades(*pair, rng))
+    if not (trades := list(islice(found, pairs))):
+        raise trials.lacks(trial, "sentences that it gets right and that tell the outcomes apart")
+
+    texts = [trade.base.text for trade in trades]
+    offset = trial.encoder_tokens(texts[0]).index(texts[0].split()[0])
+    rows = []
+    for site, donated in trial.activations([trade.source.text for trade in trades]).items():
+        if _has_sequence_axis(site, donated):
+            move = partial(_moved, donated, trades, None if "decoder." in site else offset)
+            said = zip(trades, trial.predict(texts, patch={site: move}), strict=True)
+            counts = Counter(
+                trade.outcomes.get("".join(answer[trade.base.step :][:1]), "other")
+                for trade, answer in said
+            )
+            rows.append([site, *(counts[name] / len(trades) for name in _OUTCOMES), len(trades)])
+    if not rows:
+        raise trials.lacks(trial, "encoder or decoder with an activation for each word")
+    table = pd.DataFrame(rows, columns=["site", *_OUTCOMES, "pairs"])
+    return Finding(table, lambda: _draw(table, f"{trials.name(trial)}, with sources from {split}"))
+
+
+def _without_repeats(examples: Sequence[Example], rng: Random) -> list[Example]:
+    """In these, a word has one position."""
+    distinct = {e.input: e for e in examples if len(set(e.input.tokens)) == len(e.input.tokens)}
+    return rng.sample(list(distinct.values()), min(len(distinct), _CANDIDATES))
+
+
+def _trades(base: Example, source: Example, rng: Random) -> Iterator[Trade]:
+    """At most one, whose four outcomes all differ. A word's symbol is the token before it."""
+    own, other = base.input.tokens, source.input.tokens
+    if len(own) != len(other):
+        return
+    withheld = [step for step in source.withheld or () if source.target[step] != other[0]]
+    steps = list(product(range(len(base.target)), withheld or range(len(source.target))))
+    for step, source_step in rng.sample(steps, len(steps)):
+        word, carried = base.target[step], source.target[source_step]
+        position = other.index(carried)
+        if position and other[position - 1] in own[:-1] and carried not in own:
+            by_symbol = own[own.index(other[position - 1]) + 1]
+            outcomes = dict(zip((own[position], by_symbol, carried, word), _OUTCOMES, strict=False))
+            if len(outcomes) == 4:
+                here = Side(str(base.input), step, own.index(word))
+                yield Trade(here, Side(str(source.input), source_step, position), outcomes)
+                return
+
+
+def _has_sequence_axis(site: str, array: np.ndarray) -> bool:
+    """The outer model's other sites are about the letters of one word."""
+    if site.startswith("outer."):
+        return site == "outer.encoder.output"
+    return array.ndim > 2 and ("encoder." in site or "decoder." in site)
+
+
+def _moved(
+    donated: np.ndarray, trades: Sequence[Trade], offset: int | None, array: np.ndarray
+) -> np.ndarray:
+    """In a decoder one step is replaced, and in an encoder one position, after `offset`."""
+    axis = 2 if array.ndim == 4 else 1
+    into, taken = np.moveaxis(array, axis, 1), np.moveaxis(donated, axis, 1)
+    for row, trade in enumerate(trades):
+        here, there = (s.step if offset is None else s.position + offset for s in trade[:2])
+        into[row, here] = taken[row, there]
+    return array
+
+
+def _draw(table: pd.DataFrame, name: str) -> Picture:
+    canvas.at_most(80, len(table), "sites")
+    figure = canvas.canvas(7.2, 0.55 + 0.19 * len(table))
+    axes, left = figure.subplots(), np.zeros(len(table))
+    for outcome, (_, colour) in _OUTCOMES.items():
+        axes.barh(table["site"], table[outcome], 0.8, left, color=colour)
+        left += table[outcome]
+    axes.set(xlim=(0, 1), ylim=(len(table) - 0.5, -0.5), xlabel="Share of pairs")
+    axes.tick_params(axis="y", length=0)
+    caption = [
+        f"{name}: what the model says when one site's activation at one word is taken from",
+        f"another word of another sentence, in {table['pairs'][0]} pairs of sentences.",
+    ]
+    legend: canvas.Legend = [(label, Patch(color=colour)) for label, colour in _OUTCOMES.values()]
+    return canvas.finish(figure, legend, caption)
