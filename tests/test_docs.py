@@ -134,3 +134,11 @@ def run_without_slurm(script, toy, monkeypatch):
     monkeypatch.setitem(sys.modules, "nested_models.experiments.figure_2", figure_2)
     runpy.run_path(str(script), run_name="__main__")
     assert Path("runs/reports/figure_2/report.html").exists()
+
+
+def test_the_map_from_papers_to_code_names_files_that_exist():
+    text = (ROOT / "docs" / "architecture.md").read_text().partition("## From the papers")[2]
+    assert (files := re.findall(r"`([\w/]+\.py)`", text))
+    assert [
+        f for f in files if not any((ROOT / top / f).exists() for top in ("", "nested_models"))
+    ] == []

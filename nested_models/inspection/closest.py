@@ -51,7 +51,7 @@ def closest_filler_test(
     """A one-sided permutation test for each model, closeness and reading. Seeds are pooled.
 
     NF has two novel fillers a trial, so its stored answers need many seeds. With `new_words`, each
-    model is instead asked about that many unused words of the corpus, in their place.
+    model is instead asked about that many unused words of the corpus, in their stead.
     """
     measures = [by] if isinstance(by, str) else list(by)
     for measure in measures or [""]:
@@ -106,7 +106,7 @@ def _errors(trial: Trained, new_words: int) -> Errors:
 
 
 def _ask(trial: Trained, data: Data, novel: set[str], count: int) -> Answers:
-    """Each new word takes the place of a novel filler in some test sentences."""
+    """Each new word replaces a novel filler in some test sentences."""
     if not isinstance(trial.model, Nested):
         raise lacks(trial, "outer model, so it cannot read new words")
     unused = sorted(set(trial.schema.corpus) - set(trial.schema.symbols))
@@ -115,13 +115,13 @@ def _ask(trial: Trained, data: Data, novel: set[str], count: int) -> Answers:
     rng, inputs, asked = Random(trial.record.seed), [], []
     slots = [(e, at) for e in data.test for at, word in enumerate(e.target) if word in novel]
     for word in rng.sample(unused, count):
-        for example, place in rng.choices(slots, k=_SENTENCES_A_WORD):
-            old = example.target[place]
+        for example, position in rng.choices(slots, k=_SENTENCES_A_WORD):
+            old = example.target[position]
             inputs.append(Input(tuple(word if t == old else t for t in example.input.tokens)))
-            asked.append((word, place))
+            asked.append((word, position))
     answers: Answers = defaultdict(list)
-    for (word, place), answer in zip(asked, trial.predictor.predict(inputs), strict=True):
-        answers[word].append(answer[place] if place < len(answer) else None)
+    for (word, position), answer in zip(asked, trial.predictor.predict(inputs), strict=True):
+        answers[word].append(answer[position] if position < len(answer) else None)
     return answers
 
 

@@ -60,17 +60,17 @@ def against_control(
     canvas.at_most(64, len(labels), "rows")
     figure = canvas.canvas(5.8, 0.55 + 0.36 * len(labels))
     axes, legend = figure.subplots(), []
-    places = np.arange(len(labels))
+    positions = np.arange(len(labels))
     for (name, shares), colour, shift in zip(
         bars.items(), (COLOURS[0], _CONTROL), (-0.19, 0.19), strict=True
     ):
-        drawn = axes.barh(places + shift, shares, height=0.36, color=colour)
+        drawn = axes.barh(positions + shift, shares, height=0.36, color=colour)
         axes.bar_label(drawn, fmt="%.3f", padding=2, size=7, color=GREY)
         legend.append((name, Patch(color=colour)))
-    axes.set_yticks(places, [text.wrapped(label, 2.0, canvas.TEXT) for label in labels])
+    axes.set_yticks(positions, [text.wrapped(label, 2.0, canvas.TEXT) for label in labels])
     axes.set(xlim=(0, 1.12), ylim=(len(labels) - 0.5, -0.5), xlabel=axis)
     right = axes.secondary_yaxis("right")
-    right.set_ticks(places, notes, color=GREY)
+    right.set_ticks(positions, notes, color=GREY)
     right.tick_params(length=0)
     right.spines[:].set_visible(False)
     return canvas.finish(figure, [*legend], caption)

@@ -42,7 +42,7 @@ class Problem(NamedTuple):
 def probe(trial: Trained, what: Literal["letter", "role", "filler"]) -> Finding:
     """The cross-validated accuracy of a linear read-out, beside that with shuffled labels.
 
-    letter   from the outer vector, the letter at each place; a fold holds out words
+    letter   from the outer vector, the letter at each position; a fold holds out words
     role     from the encoder's output at a word, its role; a fold holds out fillers
     filler   from the encoder's memory, the filler of each role; a fold holds out sentences
     """
@@ -90,11 +90,11 @@ def _letters(trial: Trained) -> Iterator[Problem]:
     if not isinstance(trial.model, Nested):
         raise trials.lacks(trial, "outer model, so it reads no letters")
     vectors = word_vectors(trial, _sample(trial.schema.words))
-    for place in range(max(map(len, vectors.index))):
-        own = vectors[vectors.index.str.len() > place]
-        letters = np.array([ord(word[place]) for word in own.index])
+    for position in range(max(map(len, vectors.index))):
+        own = vectors[vectors.index.str.len() > position]
+        letters = np.array([ord(word[position]) for word in own.index])
         each, never = np.arange(len(own)), np.zeros(len(own), bool)
-        yield Problem(f"Letter {place + 1}", own.to_numpy(), letters, each, never)
+        yield Problem(f"Letter {position + 1}", own.to_numpy(), letters, each, never)
 
 
 def _roles(trial: Trained) -> Iterator[Problem]:
@@ -121,10 +121,10 @@ def _encoded(trial: Trained) -> tuple[pd.DataFrame, np.ndarray, np.ndarray | Non
     examples, rows = _sample([*data.train, *data.test]), []
     for number, example in enumerate(examples):
         bindings = parse(example.input, markers).bindings
-        places = [at for at, token in enumerate(example.input.tokens) if token not in markers]
+        positions = [at for at, token in enumerate(example.input.tokens) if token not in markers]
         rows += [
-            (number, str(sorted(bindings)), place, *binding, binding not in trained)
-            for place, binding in zip(places, bindings, strict=True)
+            (number, str(sorted(bindings)), position, *binding, binding not in trained)
+            for position, binding in zip(positions, bindings, strict=True)
         ]
     columns = ["example", "sentence", "place", "role", "filler", "withheld"]
     texts = [str(example.input) for example in examples]

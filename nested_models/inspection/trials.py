@@ -69,12 +69,12 @@ def training_tokens(data: Data) -> set[str]:
 def answers(trial: Trained) -> Iterator[Said]:
     """The stored answers to the test set, word by word."""
     for number, (given, target, answer, withheld) in enumerate(_stored(trial)):
-        for place, (wanted, said) in enumerate(zip_longest(target, answer)):
-            yield Said(number, given, place + 1, wanted, said, place in withheld)
+        for position, (wanted, said) in enumerate(zip_longest(target, answer)):
+            yield Said(number, given, position + 1, wanted, said, position in withheld)
 
 
 def letters_apart(first: str, second: str) -> int:
-    """The places at which two words differ, as letter accuracy counts them."""
+    """The positions at which two words differ, as letter accuracy counts them."""
     return sum(a != b for a, b in zip_longest(first, second))
 
 

@@ -59,7 +59,9 @@ class _Stack(Model):
         self.norm = None if epsilon is None else layer_norm(self.width, epsilon)
         self.dropout, self.blocks = dropout, list(blocks)
 
-    def _placed(self, vectors: Vectors, segments: Tensor, step: Tensor, training: bool) -> Vectors:
+    def _positioned(
+        self, vectors: Vectors, segments: Tensor, step: Tensor, training: bool
+    ) -> Vectors:
         vectors = self.positions(vectors, step)
         if self.segments is not None:
             vectors += self.segments(segments)
@@ -98,7 +100,7 @@ class Encoder(_Stack):
     ) -> Any:
         vectors, table = self._embedded(inputs, padding_mask is None, training)
         padding_mask = inputs != PAD if padding_mask is None else padding_mask
-        vectors = self._placed(vectors, segments, None, training)
+        vectors = self._positioned(vectors, segments, None, training)
         terms = [
             self.equality and self.equality(inputs),
             self.positions.bias(padding_mask.shape[1]),
@@ -177,9 +179,9 @@ class Decoder(_Stack, layers.Decoder):
 
     def _read(self, prefix: Vectors, memory: Memory, step: Tensor, training: bool) -> Vectors:
         if self.flags is not None:
-            return self._placed(each_vector(self._word, prefix), None, step, training)
+            return self._positioned(each_vector(self._word, prefix), None, step, training)
         vectors = self.embedding(prefix) if self.embedding else self.head.read(prefix, memory)
-        return self._placed(vectors, prefix * 0, step, training)
+        return self._positioned(vectors, prefix * 0, step, training)
 
     def _word(self, flagged: Tensor) -> Tensor:
         """A decoder that points reads its flags alone."""
