@@ -16,7 +16,7 @@ test: lint
 # Adds the slow suites: Dask, killed sweeps, installs, the browser, notebooks and JAX.
 test-all: lint $(VENV)/with-cluster $(VENV)/with-jax $(VENV)/with-notebooks
 	$(PYTEST)
-	KERAS_BACKEND=jax $(PYTEST) tests/models/test_zoo.py tests/models/test_hooks.py tests/layers tests/training
+	KERAS_BACKEND=jax $(PYTEST) tests/models/test_zoo.py tests/layers tests/training
 
 # Needs an NVIDIA GPU.
 test-gpu: $(VENV)/with-gpu

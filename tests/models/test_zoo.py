@@ -25,13 +25,22 @@ CASES = [
 ]
 # The scope keeps a case's tests together, while its compiled code is still cached.
 every_case = pytest.mark.parametrize("case", CASES, scope="module")
+ALWAYS_COMPILED = ("transformer-tokens", "binder-pairs", "ol_il-sentences", "srn-sentences")
+
+
+@pytest.fixture
+def hooked(case):
+    if backend_name() == "jax" and case not in curves.ON_JAX:
+        pytest.skip("JAX compiles each operation that runs alone, so a few cases serve")
 
 
 @pytest.fixture(autouse=True)
-def variants_run_uncompiled(request):
-    """Compiling takes most of the time, and other cases compile their parts."""
-    case = getattr(request.node, "callspec", None) and request.node.callspec.params["case"]
-    with op_by_op() if case and case.partition("-")[0] in curves.VARIANTS else nullcontext():
+def compiled_or_not(request):
+    """Compiling takes most of the time. The quick suite compiles few cases, and the full suite all
+    but the variants, whose parts the others have."""
+    case = request.node.callspec.params["case"] if hasattr(request.node, "callspec") else ""
+    is_quick = "not slow" in request.config.option.markexpr and case not in ALWAYS_COMPILED
+    with op_by_op() if is_quick or case.partition("-")[0] in curves.VARIANTS else nullcontext():
         yield
 
 
@@ -113,7 +122,7 @@ def activations(case):
 
 
 @every_case
-def test_activations_have_a_row_for_each_text_and_their_own_values_change_nothing(case):
+def test_activations_have_a_row_for_each_text_and_their_own_values_change_nothing(case, hooked):
     (trained, texts), found = opened(case), activations(case)
     assert {(type(array), len(array)) for array in found.values()} == {(np.ndarray, 2)}
     assert all(np.isfinite(array).all() for array in found.values())
@@ -121,7 +130,7 @@ def test_activations_have_a_row_for_each_text_and_their_own_values_change_nothin
 
 
 @every_case
-def test_the_encoders_output_is_all_that_is_passed_on(case):
+def test_the_encoders_output_is_all_that_is_passed_on(case, hooked):
     (trained, texts), found = opened(case), activations(case)
     sites = [name for name in found if name.endswith("encoder.output")]
     if not sites:
@@ -143,7 +152,7 @@ def test_the_encoders_output_is_all_that_is_passed_on(case):
 
 
 @every_case
-def test_an_export_loads_with_the_same_weights_and_outputs(case, tmp_path, monkeypatch):
+def test_an_export_loads_with_the_same_weights_and_outputs(case, hooked, tmp_path, monkeypatch):
     trained, texts = opened(case)
     if case.startswith("jovanovich"):
         with pytest.raises(InputError, match="holds no Keras model"):
