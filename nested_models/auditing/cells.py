@@ -4,7 +4,8 @@ A cell holds the questions that agree in one or two facets. Cells depend on the 
 for a model whose slips are independent the errors in each are binomial.
 """
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
 from itertools import combinations
 from math import ceil, log
 from typing import Any, NamedTuple
@@ -22,6 +23,7 @@ FALSE_ALARMS = 0.001
 _ALPHA = FALSE_ALARMS / 8 / 8
 """Each of eight tasks has up to eight tests: its checks but `fit`, and one of several together."""
 _TRIPLES = [("start", "end", "length")]
+_FEWEST_HOLDING = 5
 _SPARSEST = 2
 """A grouping whose cells hold fewer questions than this on average shows nothing."""
 
@@ -42,13 +44,18 @@ class Cell(NamedTuple):
 class Cells:
     """The cells of some items, each of which is one question or a minimal pair."""
 
-    def __init__(self, facets: Sequence[Facets], answers_each: int) -> None:
+    def __init__(
+        self, facets: Sequence[Facets], answers_each: int, symbols: Sequence[Collection[str]] = ()
+    ) -> None:
+        """With the `symbols` of each item, there are cells for every one and every two."""
         self.slips, groupings = SLIPS * answers_each, list(_groupings(facets))
+        holding = list(_holding(facets, symbols))
         # Half of the false-alarm rate goes to the pool, and the cells share the rest.
-        level = _ALPHA / 2 / max(sum(map(len, groupings)), 1)
+        level = _ALPHA / 2 / max(sum(map(len, groupings)) + len(holding), 1)
         smallest = ceil(log(level) / log(self.slips))
         self._cells = [Cell((), [()], np.arange(len(facets)))]
         self._cells += [cell for grouping in groupings for cell in _merged(grouping, smallest)]
+        self._cells += [cell for cell in holding if len(cell.rows) >= smallest]
         self._levels = np.array([_ALPHA / 2] + [level] * (len(self._cells) - 1))
         self._sizes = np.array([len(cell.rows) for cell in self._cells])
         self._rows = np.concatenate([cell.rows for cell in self._cells])
@@ -101,6 +108,18 @@ def _groupings(facets: Sequence[Facets]) -> Iterator[list[Cell]]:
                 Cell(chosen, [tuple(facets[group[0]][name] for name in chosen)], group)
                 for group in groups
             ]
+
+
+def _holding(facets: Sequence[Facets], symbols: Sequence[Collection[str]]) -> Iterator[Cell]:
+    """Two symbols that a model confuses show where both occur, and in one class alone."""
+    rows = defaultdict(list)
+    for row, held in enumerate(symbols):
+        for some in (*combinations(held, 1), *combinations(sorted(held), 2)):
+            rows[facets[row].get("answer", ""), some].append(row)
+    for (answer, some), own in sorted(rows.items()):
+        if len(own) >= _FEWEST_HOLDING:
+            names, values = ("answer", "holds"), (answer, " and ".join(some))
+            yield Cell(names[not answer :], [values[not answer :]], np.array(own))
 
 
 def _merged(cells: Sequence[Cell], smallest: int) -> Iterator[Cell]:

@@ -29,14 +29,19 @@ class Deck(Random):
         return self.deal((key, length), [0, *range(length), length - 1])
 
     def two_positions(self, key: Hashable, length: int) -> tuple[int, int]:
-        """Each pair in turn. Where those are too many, each distance, start and end in turn."""
+        """By turns each distance and each pair; or, in a long input, each start and end."""
+        if self.deal((key, length, "by"), (True, False)):
+            return self.apart(key, length)
         if length <= _ALL_PAIRS_UP_TO:
             return self.deal((key, length), list(combinations(range(length), 2)))
-        fixed = self.deal((key, length), ("distance", "distance", "start", "end"))
-        number = 1 + self.position((key, fixed), length - 1)
-        if fixed == "distance":
-            start = self.randrange(length - number)
-            return start, start + number
-        if fixed == "start":
+        is_start = self.deal((key, length), (True, False))
+        number = 1 + self.position((key, is_start), length - 1)
+        if is_start:
             return number - 1, self.randrange(number, length)
         return self.randrange(number), number
+
+    def apart(self, key: Hashable, length: int) -> tuple[int, int]:
+        """Two positions, at each distance in turn."""
+        distance = 1 + self.position((key, "distance"), length - 1)
+        start = self.deal((key, length, distance), range(length - distance))
+        return start, start + distance

@@ -16,6 +16,8 @@ _PHRASES: dict[str, Callable[[Any], str]] = {
     "answer": "where the answer is {}".format,
     "marker": "after {}".format,
     "kind": "with {}".format,
+    "gap": "with lengths {} apart".format,
+    "longer": "with the {} sequence longer".format,
     "same": "with the same {}".format,
     "from_end": lambda number: f"in {_from_end(number)}",
     "position": "in position {}".format,
@@ -26,8 +28,9 @@ _PHRASES: dict[str, Callable[[Any], str]] = {
     "length": "at length {}".format,
     "alike": "with the same {}".format,
     "vocabulary": "with {}".format,
+    "decider": "where {} decides".format,
     "repeats": lambda n: "with no repeats" if n == 1 else f"with a symbol {n} times",
-    "distinct": "with {} different symbols".format,
+    "distinct": lambda n: "with one symbol throughout" if n == 1 else f"with {n} different symbols",
     "run": "with {} equal tokens in a row".format,
     "shape": "with {}".format,
     "spelling": "between symbols whose names {} alike".format,
@@ -40,12 +43,14 @@ _PHRASES: dict[str, Callable[[Any], str]] = {
     "first_symbol": "with {} first".format,
     "last_symbol": "with {} last".format,
     "filler": "with {}".format,
+    "holds": "with {} in the input".format,
 }
 """Of two facets that explain errors equally well, the earlier one names the cell."""
 
 PLOTTED = {
     "length": "Length",
     "position": "Deciding position",
+    "from_end": "From the end",
     "distance": "Distance",
     "repeats": "Most repeats",
     "marker": "Marker",

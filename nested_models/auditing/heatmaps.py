@@ -38,7 +38,7 @@ def heatmap(task: TaskFindings) -> bytes:
                     grid[row, values.index(value)] = right / count if count >= _FEWEST else np.nan
             rows = np.arange(len(checks) + 1) - 0.5
             image = axes.pcolormesh(edges, rows, grid, cmap=colours, norm=norm)
-            ticks = [n for n, value in enumerate(values) if own[value] == 1 or value % 10 == 0]
+            ticks = [n for n, value in enumerate(values) if _has_tick(value, own[value])]
             ticks = ticks[:: -(-len(ticks) // _MOST_TICKS)]
             middles, labels = (edges[1:] + edges[:-1]) / 2, [values[n] for n in ticks]
             axes.set_xticks(middles[ticks], labels, rotation=90 * isinstance(values[0], str))
@@ -56,3 +56,9 @@ def _column_widths(checks: Mapping[str, CheckOverSeeds], facet: str) -> dict[Any
     cells = [(cell[0], name) for name, own in checks.items() for cell in own.cells.get(facet, ())]
     trained = {value for value, name in cells if name != "longer"}
     return {value: 1 if value in trained else 0.25 for value in sorted(dict(cells))}
+
+
+def _has_tick(value: Any, width: float) -> bool:
+    if isinstance(value, str) or value < 4:
+        return True
+    return value % (5 if width == 1 else 20) == 0

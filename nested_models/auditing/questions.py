@@ -1,7 +1,7 @@
 """The questions of one task and seed, by check."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -56,6 +56,10 @@ class Domain(ABC):
     @abstractmethod
     def facets(self, given: Input) -> Facets: ...
 
+    def symbols_of(self, given: Input) -> Collection[str]:
+        """Those that no facet names, for cells of the inputs that hold a symbol or two."""
+        return ()
+
     def smaller(self, given: Input) -> Iterator[Input]:
         """Inputs with fewer tokens that belong to the same checks."""
         yield from ()
@@ -81,8 +85,11 @@ class BatteryData(Data):
     def cells(self) -> dict[str | None, Cells]:
         """By check, and under None for `together`."""
         facets = {example.input: self.domain.facets(example.input) for example in self.test}
-        groups = [*self.items.items(), (None, self.together)]
-        return {n: Cells([facets[i[-1]] for i in own], len(own[0])) for n, own in groups if own}
+        items = {name: own for name, own in self.items.items() if own}
+        cells = {n: Cells([facets[i[-1]] for i in own], len(own[0])) for n, own in items.items()}
+        inputs = [given for (given,) in self.together]
+        held = list(map(self.domain.symbols_of, inputs))
+        return {**cells, None: Cells([facets[given] for given in inputs], 1, held)}
 
 
 def draw_data(domain: Domain, examples: int, seed: str) -> BatteryData:

@@ -28,8 +28,9 @@ QUESTIONS = {
 }
 _KEY = (
     "Each figure is a check's accuracy. * marks a check that fails on some seed, and ? one with "
-    f"too few examples. A check fails if more than {SLIPS:.0%} of its answers are wrong beyond "
-    "doubt, over all or in one cell."
+    f"too few examples. Fit needs a mean of {BAR}. Another check fails if, over all or "
+    f"in one cell, clearly more than {SLIPS:.0%} of its answers are wrong, "
+    f"or {2 * SLIPS:.0%} of its pairs."
 )
 
 

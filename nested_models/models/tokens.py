@@ -128,5 +128,5 @@ class TokenPredictor(Predictor):
         return self.layout.vocabulary.read(network.map(self._decode, examples))
 
     def _decode(self, batch: Batch) -> np.ndarray:
-        memory = self.network.run("encode", batch)
+        memory = batch if self.network.has_own_call else self.network.run("encode", batch)
         return self.network.greedy(memory, len(batch["source"]), self.layout.steps)

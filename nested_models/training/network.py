@@ -14,6 +14,7 @@ import numpy as np
 from keras import ops
 
 from nested_models import hooks
+from nested_models.errors import InputError
 from nested_models.layers.serializable import mark_built
 from nested_models.training import backend
 from nested_models.training.batches import Batch, Examples
@@ -90,6 +91,11 @@ class CompiledNetwork:
     def run(self, method: str, *arguments: Any) -> Any:
         """Call a method of the model, such as `"decoder.step"`."""
         own = attrgetter(method)(self.model)
+        if self.has_own_call and method != "call":
+            raise InputError(
+                "the parts of a nested model encode and decode apart, so their own call is not "
+                "used; replace encoder.call or decoder.call instead"
+            )
         with self.running():
             if not self._is_eager:
                 function = self.shared(method, lambda: backend.compiled(self.model, own))
@@ -137,7 +143,13 @@ class CompiledNetwork:
         for position in range(steps):
             if self._is_eager:
                 prefix = np.concatenate([first[:, None], chosen[:, :-1]], axis=1)
-                outputs = self.run("decode", prefix, memory)[:, position]
+                is_whole = self.has_own_call and isinstance(memory, dict)
+                step = (
+                    ("call", memory | {"prefix": prefix})
+                    if is_whole
+                    else ("decode", prefix, memory)
+                )
+                outputs = self.run(*step)[:, position]
             else:
                 outputs, state = self.run(
                     "decoder.step", previous, np.array(position, np.int32), fixed, state
@@ -159,8 +171,13 @@ class CompiledNetwork:
         return self.free_run(memory, np.full(rows, START, np.int32), steps, likeliest)
 
     @property
+    def has_own_call(self) -> bool:
+        """Whether a user has replaced the model's `call`. A batch then stands in for its memory."""
+        return "call" in vars(self.model)
+
+    @property
     def _is_eager(self) -> bool:
-        return self._is_open or hooks.active()
+        return self._is_open or self.has_own_call or hooks.active()
 
 
 class _WeightsInMemory(io.BytesIO):

@@ -200,6 +200,8 @@ def copy_detection():
         "in unordered twos": lambda z: [sorted(z[i : i + 2]) for i in range(0, len(z), 2)],
         "first letters": lambda z: [token[0] for token in z],
         "nine tokens": lambda z: (z[:9], len(z)),
+        "positions modulo 8": lambda z: sorted((i % 8, token) for i, token in enumerate(z)),
+        "periods": lambda z: next(z[:n] for n in range(1, 99) if z[:n] * (len(z) // n) == z),
         "all but the last": without(lambda n: n - 1),
         "all but the first": without(lambda n: 0),
         "all but the middle": without(lambda n: n // 2 if n % 2 else None),
@@ -211,6 +213,17 @@ def copy_detection():
         return sum(a != b for a, b in zip(v.x, v.y, strict=False))
 
     yield Flaw(CD, "ignores a surplus", lambda v: str(not differences(v)))
+
+    def halves(v):
+        return str((v.x + v.y)[: len(v.x + v.y) // 2] * 2 == v.x + v.y)
+
+    yield Flaw(CD, "compares the halves of both together", halves)
+    yield Flaw(CD, "accepts a gap of 2", wrong_if(lambda v: abs(len(v.x) - len(v.y)) == 2))
+    yield Flaw(
+        CD,
+        "compares parity and zips",
+        lambda v: str(not differences(v) and len(v.x + v.y) % 2 == 0),
+    )
     yield Flaw(CD, "forgives two differences", wrong_if(lambda v: differences(v) == 2))
     yield Flaw(
         CD, "rejects palindromes", wrong_if(lambda v: v.length > 2 and v.x == v.y[::-1] == v.y)
@@ -232,6 +245,23 @@ def repetition_detection():
     }
     yield from (Flaw(RD, f"sees {name}", sees_repeats(test)) for name, test in blind.items())
     yield Flaw(RD, "counts modulo 2", lambda v: str(any(n % 2 == 0 for n in Counter(v.x).values())))
+
+    def majority(v):
+        [(side, _)] = Counter(v.sides).most_common(1)
+        kept = [t for t, own in zip(v.x, v.sides, strict=True) if own == side or v.length < 7]
+        return str(len(set(kept)) < len(kept))
+
+    def confuses(v):
+        first, second = [t for t in v.known.trained if v.known.side[t] == "False"][:2]
+        return str(len({first if token == second else token for token in v.x}) < v.length)
+
+    def far_and_unseen(v):
+        window = 7 if None in v.sides else 99
+        return sees_repeats(lambda i, j, n: j - i <= window)(v)
+
+    yield Flaw(RD, "ignores the rarer vocabulary", majority)
+    yield Flaw(RD, "confuses two symbols", confuses)
+    yield Flaw(RD, "has a window for unseen symbols", far_and_unseen)
     yield Flaw(RD, "misses two repeats", wrong_if(lambda v: v.length - len(set(v.x)) == 2))
     yield Flaw(RD, "holds nine symbols", lambda v: str(len(set(v.x[:9])) < v.length))
     yield Flaw(RD, "sees a window of 24", sees_repeats(lambda i, j, n: j - i <= 24), "longer")

@@ -13,6 +13,7 @@ from nested_models.auditing.verdicts import conclude
 from nested_models.tasks import TASKS
 from tests.auditing import solvers
 from tests.auditing.solvers import CD, CR, CRD, FLAWS, RD, ROLE_TASKS, Knowledge, View
+from tests.pins import audits, record
 
 VOCABULARY_TASKS = (CD, RD, CRD, CR)
 
@@ -105,7 +106,8 @@ def test_minimal_pairs_differ_as_little_as_they_can(name, battery):
     task = solvers.task_of(data.schema)
     for pair in data.items["minimal_pairs"]:
         first, second = (str(given).split() for given in pair)
-        assert sum(a != b for a, b in zip(first, second, strict=True)) == (2 if name == CRD else 1)
+        differences = sum(a != b for a, b in zip(first, second, strict=True))
+        assert differences == (2 if sorted(first) == sorted(second) and name in (CD, CRD) else 1)
         assert solvers.solve(task, pair[0]) != solvers.solve(task, pair[1])
 
 
@@ -218,3 +220,8 @@ def test_mix_and_shared_change_training():
         7,
         80,
     ]
+
+
+@pytest.mark.parametrize("name", BATTERY)
+def test_the_battery_and_its_judgement_are_as_pinned(name):
+    record.check(audits.FILE, audits.pin(name))

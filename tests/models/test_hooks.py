@@ -114,12 +114,16 @@ def test_a_wrong_patch_is_refused_with_what_is_right(patch, message, transformer
     assert transformer.predict(TEXTS) == before
 
 
-def test_predict_follows_a_replaced_call():
+@pytest.mark.parametrize("whole", [False, True], ids=["decoder", "model"])
+def test_predict_follows_a_replaced_call(whole):
     trained = untrained(tiny(TRANSFORMER))
     trained.predict(TEXTS)
     [number] = trained.predictor.layout.vocabulary.ids("k")
-    decoder = trained.keras_models()["model"].decoder
-    decoder.call = lambda prefix, memory, training=False: ops.one_hot(prefix * 0 + number, 36)
+    model = trained.keras_models()["model"]
+    if whole:
+        model.call = lambda batch: ops.one_hot(batch["prefix"] * 0 + number, 36)
+    else:
+        model.decoder.call = lambda prefix, *_, **__: ops.one_hot(prefix * 0 + number, 36)
     assert trained.predict(TEXTS) == [("k",) * 5] * 2
 
 
@@ -180,6 +184,10 @@ def test_a_mixer_from_a_file_takes_the_place_of_self_attention(name, tmp_path):
     assert not any(name.endswith("mixer.pattern") for name in found)
     assert trained.predict([text], lambda warning: None, patch=found) == answers
     assert len(trained.export(tmp_path)) == (3 if small else 2)
+    if small:
+        trained.keras_models()["inner"].call = print
+        with pytest.raises(InputError, match=r"replace encoder\.call or decoder\.call"):
+            predictor.predict([data.train[0].input])
 
 
 def test_a_mixer_that_sees_ahead_cannot_be_in_a_decoder():

@@ -1,6 +1,6 @@
 """Pins what has no pin yet. It refuses to pin other values under an id that has one.
 
-python -m tests.pins {curves,data,defaults} [CASE ...]
+python -m tests.pins {audits,curves,data,defaults} [CASE ...]
 """
 
 import json
@@ -8,10 +8,10 @@ import os
 import sys
 from argparse import ArgumentParser
 
-from tests.pins import curves, data, defaults, record
+from tests.pins import audits, curves, data, defaults, record
 from tests.settings import test_identity
 
-KINDS = {"curves": curves, "data": data, "defaults": defaults}
+KINDS = {"audits": audits, "curves": curves, "data": data, "defaults": defaults}
 
 parser = ArgumentParser(description=__doc__)
 parser.add_argument("kind", choices=KINDS)

@@ -34,7 +34,7 @@ def test_no_pin_has_been_edited_or_removed():
         pytest.skip("the pins' history is not here")
     committed = {line[1:] for line in history.splitlines() if line.startswith('+{"case"')}
     kept = {
-        line for kind in (curves, data, defaults) for line in kind.FILE.read_text().splitlines()
+        line for file in record.FOLDER.glob("*.jsonl") for line in file.read_text().splitlines()
     }
     assert not committed - kept
 

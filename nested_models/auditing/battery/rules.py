@@ -57,8 +57,9 @@ class CopyDetection(Rule):
 
     def minimal_pair(self, symbols: Tokens, length: int, deck: Deck) -> tuple[Input, Input]:
         tokens = sequences.sequence(symbols, length, deck)
-        pair = deck.sample(sequences.one_replaced(tokens, symbols, deck), 2)
-        return Input(tokens, tokens), Input(*pair)
+        is_exchange = length > 1 and deck.deal(("exchange", length), (True, False, False, False))
+        edit = sequences.exchanged if is_exchange else sequences.one_replaced
+        return Input(tokens, tokens), Input(*deck.sample(edit(tokens, symbols, deck), 2))
 
     def facets(self, given: Input) -> Facets:
         first, second = given.tokens, given.pair or ()
@@ -69,9 +70,7 @@ class CopyDetection(Rule):
             found["alike"] = "first token"
         differing = [i for i, (a, b) in enumerate(zip(first, second, strict=False)) if a != b]
         if len(first) != len(second):
-            longer = "first" if len(first) > len(second) else "second"
-            where = "" if differing else " at the end"
-            return found | {"kind": f"a token more{where} in the {longer} sequence"}
+            return found | _surplus(first, second, differing)
         found["kind"] = _difference(first, second, len(differing))
         return found | _deciding(differing, first, second)
 
@@ -197,6 +196,20 @@ def _deciding(positions: Sequence[int], first: Tokens, second: Tokens) -> Facets
 def _repeats(tokens: Tokens) -> Facets:
     counts = Counter(tokens)
     return _deciding([i for i, token in enumerate(tokens) if counts[token] > 1], tokens, tokens)
+
+
+def _surplus(first: Tokens, second: Tokens, differing: Sequence[int]) -> Facets:
+    short, long = sorted([first, second], key=len)
+    joined, gap = first + second, len(long) - len(short)
+    kind = "sequences of two lengths"
+    if joined[: len(joined) // 2] * 2 == joined:
+        kind = "a copy whose separator is moved"
+    elif long == short * (len(long) // len(short)):
+        kind = "one sequence a repetition of the other"
+    elif short in (long[: len(short)], long[-len(short) :]):
+        kind = f"one sequence the {'end' if differing else 'start'} of the other"
+    found = {"kind": kind, "gap": gap, "longer": "first" if long is first else "second"}
+    return found | {"deciding_symbol": long[min([*differing, len(short)])]}
 
 
 def _difference(first: Tokens, second: Tokens, count: int) -> str:

@@ -63,12 +63,33 @@ def _two_replaced(tokens: Tokens, symbols: Tokens, deck: Deck) -> tuple[Tokens, 
     return tokens, replaced(replaced(tokens, i, symbols, deck), j, symbols, deck)
 
 
-def _exchanged(tokens: Tokens, symbols: Tokens, deck: Deck) -> tuple[Tokens, Tokens]:
-    if deck.deal("neighbours", (True, False)):
-        j = 1 + (i := deck.position("neighbours", len(tokens) - 1))
-    else:
-        i, j = deck.two_positions("exchanged", len(tokens))
+def exchanged(tokens: Tokens, symbols: Tokens, deck: Deck) -> tuple[Tokens, Tokens]:
+    i, j = deck.apart("exchanged", len(tokens))
     return tokens, _put(_put(tokens, i, tokens[j]), j, tokens[i])
+
+
+def _neighbours_exchanged(tokens: Tokens, symbols: Tokens, deck: Deck) -> tuple[Tokens, Tokens]:
+    i = deck.position("neighbours", len(tokens) - 1)
+    return tokens, (*tokens[:i], tokens[i + 1], tokens[i], *tokens[i + 2 :])
+
+
+def _other_length(tokens: Tokens, symbols: Tokens, deck: Deck) -> tuple[Tokens, Tokens]:
+    """A part of it, a repetition of it, a copy with the separator moved, or anything shorter."""
+    length, short = len(tokens), deck.randrange(1, len(tokens))
+    match deck.deal("other length", ("start", "end", "some", "repeated", "moved", "unrelated")):
+        case "start":
+            return tokens, tokens[:short]
+        case "end":
+            return tokens, tokens[-short:]
+        case "some":
+            return tokens, tuple(tokens[i] for i in sorted(deck.sample(range(length), short)))
+        case "repeated":
+            part = tokens[: deck.choice([n for n in range(1, length) if length % n == 0])]
+            return part * (length // len(part)), part
+        case "moved" if length > 2:
+            twice = tokens[: deck.randrange(length // 2 + 1, length)] * 2
+            return twice[:length], twice[length:]
+    return tokens, sequence(symbols, short, deck)
 
 
 def _one_dropped(tokens: Tokens, symbols: Tokens, deck: Deck) -> tuple[Tokens, Tokens]:
@@ -87,7 +108,7 @@ def _reordered(tokens: Tokens, symbols: Tokens, deck: Deck) -> tuple[Tokens, Tok
 def _same_n_grams(tokens: Tokens, symbols: Tokens, deck: Deck) -> tuple[Tokens, Tokens]:
     """`a b a c a` and `a c a b a` have the same ends and the same pairs of neighbours."""
     if (longest_anchor := min((len(tokens) - 2) // 3, 3)) < 1:
-        return _exchanged(tokens, symbols, deck)
+        return exchanged(tokens, symbols, deck)
     size = deck.randint(1, longest_anchor)
     anchor, rest = tokens[:size], tokens[3 * size :]
     cut = deck.randrange(1, len(rest))
@@ -105,9 +126,11 @@ def _unrelated(tokens: Tokens, symbols: Tokens, deck: Deck) -> tuple[Tokens, Tok
 
 
 _EDITS: tuple[Callable[[Tokens, Tokens, Deck], tuple[Tokens, Tokens]], ...] = (
-    *[one_replaced] * 9,
-    *[_exchanged] * 4,
+    *[one_replaced] * 10,
+    *[exchanged] * 4,
+    *[_other_length] * 3,
     *[_one_dropped, _reordered, _unrelated] * 2,
+    _neighbours_exchanged,
     _two_replaced,
     _same_n_grams,
 )

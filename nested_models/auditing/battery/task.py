@@ -8,7 +8,7 @@ from pydantic import Field
 
 from nested_models.auditing.checks import judge
 from nested_models.auditing.questions import BatteryData, Domain, draw_data
-from nested_models.errors import InputError
+from nested_models.errors import InputError, TrainingError, one_line
 from nested_models.tasks.base import Data, Evaluation, Task
 from nested_models.tasks.examples import Answer, Input, Predict
 
@@ -47,6 +47,11 @@ class BatteryTask(Task):
             answers |= ask([e.input for e in data.test if e.input in longer])
         except InputError as reason:
             refusal = str(reason) or "no reason given"
+        except Exception as error:
+            raise TrainingError(
+                f"only on the longer inputs: {one_line(error)}. If the model cannot take them, "
+                "raise InputError there, and the other checks will be judged"
+            ) from error
         checks = judge(data, answers, predict, refusal)
 
         asked = [example for example in data.test if example.input in answers]

@@ -1,7 +1,7 @@
 """The battery's version of the second paper's tasks."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import groupby
 from string import ascii_lowercase
 from typing import Literal, Self
@@ -127,7 +127,7 @@ class _Sequences(Domain):
             "length": self._length(given),
             "vocabulary": self._vocabulary(given),
             "repeats": max(Counter(tokens).values()),
-            "distinct": len({token for part in self._symbols(given) for token in part}),
+            "distinct": len(self.symbols_of(given)),
             "first_symbol": tokens[0],
             "last_symbol": tokens[-1],
         }
@@ -139,7 +139,15 @@ class _Sequences(Domain):
             found["shape"] = "a palindrome" if tokens == tokens[::-1] else "equal ends"
         elif len(tokens) > 2 and list(tokens) in (sorted(tokens), sorted(tokens, reverse=True)):
             found["shape"] = "symbols in the schema's order"
-        return found | self.rule.facets(given)
+        found |= self.rule.facets(given)
+        if (home := self._homes.get(found.get("deciding_symbol", ""))) is not None:
+            homes = [self._homes.get(token) for part in self._symbols(given) for token in part]
+            if home == 2 or 2 * homes.count(home) < len(homes):
+                found["decider"] = "an unseen symbol" if home == 2 else "the rarer vocabulary"
+        return found
+
+    def symbols_of(self, given: Input) -> Collection[str]:
+        return {token for part in self._symbols(given) for token in part}
 
     def smaller(self, given: Input) -> Iterator[Input]:
         """Without a stretch of tokens, or without one and its mirror image."""
@@ -158,12 +166,13 @@ class _Sequences(Domain):
                     (cut, shifted),
                     (shifted, cut),
                 ]
-                for left, right in ways:
+                for left, right in [*ways, (cut, set()), (set(), cut)]:
                     parts = [_without(first, left), *(_without(part, right) for part in second)]
                     found = Input(marker + parts[0], *parts[1:])
                     if (
                         all(parts)
-                        and shortest <= self._length(found) < length
+                        and shortest <= self._length(found)
+                        and found != given
                         and self.rule.answer(found) is not None
                         and self._vocabulary(found) == self._vocabulary(given)
                     ):
@@ -213,7 +222,7 @@ class _Sequences(Domain):
         return max(map(len, self._symbols(given)))
 
     def _vocabulary(self, given: Input) -> str:
-        homes = {self._homes.get(token) for part in self._symbols(given) for token in part} - {None}
+        homes = {self._homes.get(token) for token in self.symbols_of(given)} - {None}
         if 2 in homes:
             return "unseen symbols" if len(homes) == 1 else "unseen symbols among others"
         if len(homes) == 2:

@@ -49,6 +49,11 @@ def candidates(names: tuple[str, ...], columns: str | None) -> dict[str, list[in
 def positions(text: Text, header: Row, columns: str | None) -> dict[str, int]:
     """The one column that holds each part."""
     if not (found := candidates(tuple(header.cells), columns)):
+        numbers = (
+            [int(c) for c in parse_columns(columns).values() if c.isdecimal()] if columns else []
+        )
+        if max(numbers, default=0) > (width := len(header.cells)):
+            raise text.error(header.line, f"there is no column {max(numbers)}, but only {width}")
         raise no_header(text, columns, header)
     for part, several in found.items():
         if len(several) > 1:
