@@ -37,13 +37,12 @@ class GatedMemory(TrainedInner):
 
     def recall(self, inputs: Sequence[Input]) -> list[np.ndarray]:
         """Each role asked for is an episode of its own. A failed retrieval gives zeros."""
-        sentences = sentence_vectors(self.vectors, inputs, self.schema.max_input_length)
+        markers = self.schema.markers
+        sentences = sentence_vectors(self.vectors, inputs, self.schema.max_input_length, markers)
         policies, answers = self.gates.policies(len(inputs), "inner.gates.values"), []
         for given, sentence, policy in zip(inputs, sentences, policies, strict=True):
-            request = parse(given, self.schema.markers)
-            words = sentence[
-                [n for n, t in enumerate(given.tokens) if t not in self.schema.markers]
-            ]
+            request = parse(given, markers)
+            words = sentence[[n for n, t in enumerate(given.tokens) if t not in markers]]
             bindings = [
                 (role, word) for (role, _), word in zip(request.bindings, words, strict=True)
             ]

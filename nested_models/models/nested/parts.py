@@ -1,7 +1,7 @@
 """What passes between the two parts of a nested model."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,8 +9,6 @@ import numpy as np
 
 from nested_models import hooks
 from nested_models.tasks.base import Input
-from nested_models.training.batches import padded
-from nested_models.vocabulary import RESERVED, Vocabulary
 
 
 class WordVectors(NamedTuple):
@@ -49,12 +47,15 @@ class InnerSizes(NamedTuple):
         return self.rows * self.columns
 
 
-def sentence_vectors(vectors: WordVectors, inputs: Sequence[Input], length: int) -> np.ndarray:
-    """[inputs, length, vector width], with zeros for padding."""
-    tokens = [token for given in inputs for token in (*given.tokens, *[""] * length)[:length]]
+def sentence_vectors(
+    vectors: WordVectors, inputs: Sequence[Input], length: int, skipped: Collection[str] = ()
+) -> np.ndarray:
+    """[inputs, length, vector width], with zeros for padding and for `skipped` tokens."""
+    rows = ((*given.tokens, *[""] * length)[:length] for given in inputs)
+    tokens = ["" if token in skipped else token for row in rows for token in row]
     if hooks.active():
         with hooks.grouped(len(inputs)):
             return vectors.of(tokens).reshape(len(inputs), length, -1)
-    words = Vocabulary(sorted(set(tokens) - {""}))  # Each is encoded once.
-    table = np.pad(vectors.of(words.tokens), [(RESERVED, 0), (0, 0)])
-    return table[padded([words.ids(given.tokens) for given in inputs], length)]
+    words, numbers = np.unique(["", *tokens], return_inverse=True)  # Each is encoded once.
+    table = np.pad(vectors.of(words[1:].tolist()), [(1, 0), (0, 0)])
+    return table[numbers[1:].reshape(len(inputs), length)]

@@ -46,7 +46,7 @@ def test_columns_by_name_or_number(write, content, columns):
         (FORMS, "input=0,target=1", "number from 1"),
         (FORMS, "input=1,target=1", "each with its own"),
         (FORMS, "input=1,target=2,input=3", "write input=COL"),
-        (FORMS, "input=1,target=4", "line 1: .* of --columns input=1,target=4, but found 'sing'"),
+        (FORMS, "input=1,target=4", "line 1: there is no column 4, but only 3"),
         ("input,target\na,b\n", "input=lemma,target=form", "but found 'input', 'target'"),
         ("a,b\nwell, then,c\nd,e\n", "input=1,target=2", "line 2: 3 fields, but line 1 has 2"),
         ("a,b;c\n", "input=1,target=2", "commas or semicolons could be the separator"),

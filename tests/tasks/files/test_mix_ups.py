@@ -33,8 +33,3 @@ def test_files_of_different_tasks_get_a_warning(file):
     train = file("train.csv", "input,target\na b,b a\nb c,c b\n")
     test = file("test.csv", "input,label\na c,TRUE\nc a,FALSE\n")
     assert "share no token" in "".join(FileTask(train=train, test=test).data(0).warnings)
-
-
-def test_a_column_past_the_last_is_named(file):
-    with pytest.raises(InputError, match="line 1: there is no column 4, but only 3"):
-        list(summarise_files([file("x.tsv", "a\tb\tc\nd\te\tf\n")], "input=1,target=4"))
