@@ -49,14 +49,14 @@ import keras
 import numpy as np
 from nested_models.models import KerasEncoder
 
+TABLE = np.random.default_rng().normal(0, 9, (999, 8)).astype("float32")
+
 class Table(keras.layers.Layer):
     def call(self, ids):
-        return keras.ops.take(self.table, ids, axis=0)
+        return keras.ops.take(TABLE, ids, axis=0)
 
 def build(vocabulary_size, length):
-    layer = Table()
-    layer.table = np.random.default_rng().normal(0, 9, (vocabulary_size, 8)).astype("float32")
-    return layer
+    return Table()
 
 model = KerasEncoder(build=build, epochs=0, width=8)
 """
