@@ -59,6 +59,4 @@ def _column_widths(checks: Mapping[str, CheckOverSeeds], facet: str) -> dict[Any
 
 
 def _has_tick(value: Any, width: float) -> bool:
-    if isinstance(value, str) or value < 4:
-        return True
-    return value % (5 if width == 1 else 20) == 0
+    return isinstance(value, str) or value in (1, 3) or value % (5 if width == 1 else 20) == 0

@@ -86,10 +86,13 @@ class BatteryData(Data):
         """By check, and under None for `together`."""
         facets = {example.input: self.domain.facets(example.input) for example in self.test}
         items = {name: own for name, own in self.items.items() if own}
-        cells = {n: Cells([facets[i[-1]] for i in own], len(own[0])) for n, own in items.items()}
+        cells: dict[str | None, Cells] = {
+            name: Cells([facets[item[-1]] for item in own], len(own[0]))
+            for name, own in items.items()
+        }
         inputs = [given for (given,) in self.together]
         held = list(map(self.domain.symbols_of, inputs))
-        return {**cells, None: Cells([facets[given] for given in inputs], 1, held)}
+        return cells | {None: Cells([facets[given] for given in inputs], 1, held)}
 
 
 def draw_data(domain: Domain, examples: int, seed: str) -> BatteryData:
