@@ -219,6 +219,7 @@ class Assignments(Lookup, Program):
     """Follow a chain of assignments: `x1 = v3 , x5 = v0 , x2 = x1 , x7 = x5 , x2 ?` is `v3`.
 
     The chains of an input have one depth and different values, and are interleaved at random.
+    `run` asks for the last name of a chain. In an audit, half of the questions ask for any name.
     """
 
     label: str = "Chains of assignments"
@@ -244,8 +245,8 @@ class Assignments(Lookup, Program):
         return names, 4 * names + 2
 
     def problem(self, difficulty: int, pools: Pools, rng: Random) -> tuple[Tokens, Tokens]:
-        tokens, values, ends = _chains(self.distractors + 1, difficulty, pools, rng)
-        return (*tokens, ends[0], BLANK), (values[0],)
+        tokens, [(value, *_, end), *_] = _chains(self.distractors + 1, difficulty, pools, rng)
+        return (*tokens, end, BLANK), (value,)
 
     def chance(self, data: Data) -> float:
         """The accuracy of guessing among the values in the input."""
@@ -259,27 +260,25 @@ class Assignments(Lookup, Program):
         return self.minimal_pair(symbols, size, rng)[0]
 
     def minimal_pair(self, symbols: Sequence[str], size: int, rng: Random) -> tuple[Input, Input]:
-        """The second input asks for the end of another chain, or exchanges two values."""
-        chains = rng.randint(1, min(self.distractors, len(symbols) // (size + 1) - 1)) + 1
-        pools = list(symbols[chains:]), list(symbols[:chains])
-        tokens, (first, second, *_), ends = _chains(chains, size, pools, rng)
-        given = Input((*tokens, ends[0], BLANK))
+        """The second input asks at the same step of another chain, or exchanges two values."""
+        count = rng.randint(1, min(self.distractors, len(symbols) // (size + 1) - 1)) + 1
+        pools = list(symbols[count:]), list(symbols[:count])
+        tokens, (chain, other, *_) = _chains(count, size, pools, rng)
+        step = size if rng.random() < 0.5 else rng.randint(1, size)
+        given = Input((*tokens, chain[step], BLANK))
         if rng.random() < 0.5:
-            return given, Input((*tokens, ends[1], BLANK))
-        return given, given.renamed({first: second, second: first})
+            return given, Input((*tokens, other[step], BLANK))
+        return given, given.renamed({chain[0]: other[0], other[0]: chain[0]})
 
 
-def _chains(
-    count: int, depth: int, pools: Pools, rng: Random
-) -> tuple[list[str], list[str], list[str]]:
-    """The interleaved statements of so many chains, the value of each, and its last name."""
+def _chains(count: int, depth: int, pools: Pools, rng: Random) -> tuple[list[str], list[list[str]]]:
+    """The interleaved statements of so many chains, and each chain: its value, then its names."""
     turns = rng.sample(range(count), depth * count, counts=[depth] * count)
-    tokens, values = [], rng.sample(pools[1], count)
-    last = list(values)
-    for chain, name in zip(turns, rng.sample(pools[0], len(turns)), strict=True):
-        tokens += [name, "=", last[chain], ","]
-        last[chain] = name
-    return tokens, values, last
+    tokens, chains = [], [[value] for value in rng.sample(pools[1], count)]
+    for turn, name in zip(turns, rng.sample(pools[0], len(turns)), strict=True):
+        tokens += [name, "=", chains[turn][-1], ","]
+        chains[turn].append(name)
+    return tokens, chains
 
 
 class Rebinding(Rule, Program):
