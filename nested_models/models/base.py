@@ -58,6 +58,10 @@ class Predictor(ABC):
         """The Keras models that it predicts with, by name."""
         return {}
 
+    def parameter_count(self) -> int | None:
+        """How many numbers training or pretraining has set, if that is known."""
+        return None
+
     def vocabularies(self) -> dict[str, list[str]]:
         """By the name of each Keras model that reads ids: the token or letter of each id."""
         return {}

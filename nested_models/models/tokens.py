@@ -65,6 +65,9 @@ class TokenPredictor(Predictor):
     def keras_models(self) -> dict[str, Any]:
         return {"model": self.network.opened()}
 
+    def parameter_count(self) -> int:
+        return self.network.parameter_count()
+
     def vocabularies(self) -> dict[str, list[str]]:
         return {"model": self.layout.vocabulary.names}
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import islice
 from math import inf, isfinite
 from threading import Lock
-from time import monotonic, process_time, time
+from time import monotonic, time
 from typing import Any, Literal, NamedTuple
 from uuid import uuid4
 from zlib import crc32
@@ -128,7 +128,7 @@ def _run(job: Job, store: Store, trial: Trial, imported: Callable[[], dict[str, 
     """Train, score, save and verify. It returns the warnings about the model's answers."""
     device = device_of(trial.model)
     context = StoreContext(store, job.id, job.checkpoint_seconds, device, trial.owner)
-    started, cpu_started = monotonic(), process_time()
+    started = monotonic()
     seed_globals(subseed(trial.seed, "globals for data"))
     data = trial.task.data(trial.seed)
     check_task(trial.model, data.schema)
@@ -183,7 +183,9 @@ def _run(job: Job, store: Store, trial: Trial, imported: Callable[[], dict[str, 
             numerics={} if context.device == "CPU" else numerics(),
             threads=job.threads,
             seconds=round(monotonic() - started, 2),
-            cpu_seconds=round(process_time() - cpu_started, 2),
+            cpu_seconds=round(sum(context.cpu_spent().values()), 2),
+            cpu_seconds_by_part=context.cpu_of_parts | context.cpu_spent(),
+            parameters=predictor.parameter_count() if isinstance(predictor, Predictor) else None,
             peak_memory_mb=peak_memory_mb(),
             versions=versions(trial.model, trial.backend),
         )

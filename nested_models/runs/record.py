@@ -74,7 +74,11 @@ class Record(_Stored):
     threads: int
     seconds: float
     cpu_seconds: float | None = None
-    """The worker's CPU time, which other work on the machine hardly changes."""
+    """Its CPU time, with that of any interrupted attempts up to their last checkpoint."""
+    cpu_seconds_by_part: dict[str, float] = {}
+    """Of its own work, under its id, and of each pretrained part, whichever trial made that."""
+    parameters: int | None = None
+    """How many numbers training has set, if that is known."""
     peak_memory_mb: float
     versions: dict[str, str]
 

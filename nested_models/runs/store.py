@@ -8,7 +8,7 @@ from collections.abc import Callable, Container, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryFile
-from time import monotonic, strftime
+from time import monotonic, process_time, strftime
 from typing import Any, NamedTuple
 from uuid import uuid4
 from zipfile import BadZipFile
@@ -196,6 +196,13 @@ def shared_name(kind: str, key: str, owner: str) -> str:
     return f"{kind}/{digest(key, owner) if owner else key}"
 
 
+def _seconds_in(file: Path) -> dict[str, float]:
+    try:
+        return dict(json.loads(file.read_bytes()))
+    except (OSError, ValueError):
+        return {}
+
+
 class StoreContext(Context):
     def __init__(
         self,
@@ -213,6 +220,16 @@ class StoreContext(Context):
         self._is_shared, self._owner = False, owner
         self.shared: list[str] = []
         """The folders that it has asked for on behalf of `owner`."""
+        self.cpu_of_parts: dict[str, float] = {}
+        """The CPU seconds that its pretrained parts took, whichever trial made them."""
+        self._cpu_file = store.checkpoint_folder(trial_id) / "cpu_seconds.json"
+        self._spent, self._part, self._clock = _seconds_in(self._cpu_file), trial_id, process_time()
+
+    def cpu_spent(self) -> dict[str, float]:
+        """The CPU seconds so far, under the trial's id and the name of each part that it made."""
+        before, self._clock = self._clock, process_time()
+        self._spent[self._part] = round(self._spent.get(self._part, 0) + self._clock - before, 3)
+        return dict(self._spent)
 
     @property
     def device(self) -> str:
@@ -231,11 +248,17 @@ class StoreContext(Context):
         Where the lock does not reach them they train it too, and all use the first to be finished.
         """
         folder = self.root / "pretrained" / key if is_builtin else self._owned("pretrained", key)
+        timing = self.root / "timings" / f"{folder.name}.json"
         self._enter("pretrained part", is_shared=True)
         with self.store.lock(f"pretrained-{folder.name}"):
             if not exists(folder) or damage(folder, thorough=True):
                 with self.store.drafting(folder) as draft:
+                    self.cpu_spent()
+                    self._part = folder.name
                     train(draft)
+                    write_json(timing, {folder.name: self.cpu_spent()[folder.name]})
+                    self._part = self.trial_id
+        self.cpu_of_parts |= _seconds_in(timing)
         self._enter("starting", is_shared=False)
         return folder
 
@@ -260,6 +283,7 @@ class StoreContext(Context):
                 raise TrainingError(f"{stage}: a checkpoint holds arrays of numbers, not objects")
             with replacing(self._checkpoint_file(stage)) as scratch:
                 np.savez(scratch, **arrays)
+            write_json(self._cpu_file, self.cpu_spent())
             self._checkpointed = monotonic()
 
     def resume(self, stage: str) -> State | None:

@@ -6,6 +6,7 @@ import re
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
+from math import prod
 from operator import attrgetter
 from pathlib import Path
 from typing import Any, NamedTuple, Self, TypeVar
@@ -83,6 +84,10 @@ class CompiledNetwork:
         self.model.save_weights(weights := _WeightsInMemory())
         (folder / _WEIGHTS).write_bytes(weights.getvalue())
         (folder / _ABOUT).write_text(json.dumps({"seed": self.seed}), encoding="utf-8")
+
+    def parameter_count(self) -> int:
+        """Of its trainable weights. A weight that two layers share counts once."""
+        return sum(prod(weight.shape) for weight in self.model.trainable_weights)
 
     def opened(self) -> keras.Model:
         """The model, for a user to change. Compiled code would miss that, so none is used again."""

@@ -7,7 +7,9 @@ import pytest
 
 from nested_models import load
 from nested_models.models import JOVANOVICH
+from nested_models.runs import store
 from nested_models.runs.job import Outcome
+from nested_models.tasks import SG
 
 pytestmark = pytest.mark.usefixtures("one_process")
 
@@ -33,6 +35,31 @@ def test_the_device_is_what_is_known_or_what_the_model_says(odd, ran, monkeypatc
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
     done = ran([odd.Echo(), odd.OnTpu(), JOVANOVICH.replace(episodes=0, hrr_length=8)])
     assert [record.device for record in done.records] == ["an unknown device", "TPU", "CPU"]
+
+
+def test_a_record_counts_parameters_where_they_are_known(odd, ran):
+    model = JOVANOVICH.replace(episodes=0, hrr_length=8)
+    unknown, known = ran([odd.Echo(), model]).records
+    words = len(SG.data(0).schema.symbols)
+    assert (unknown.parameters, known.parameters) == (None, 6 * 8 + words * (8 + 1))
+
+
+def test_cpu_time_survives_an_interruption_and_tells_a_shared_part_apart(tmp_path, monkeypatch):
+    work = []
+    monkeypatch.setattr(store, "process_time", lambda: sum(work))
+
+    def attempt(trial):
+        context = store.StoreContext(store.Store(tmp_path), trial, checkpoint_seconds=0)
+        work.append(1)
+        context.pretrained("outer", lambda folder: work.append(100))
+        work.append(10)
+        context.checkpoint("stage", dict)
+        work.append(5)
+        return context.cpu_spent(), context.cpu_of_parts
+
+    assert attempt("first") == ({"first": 16, "outer": 100}, {"outer": 100})
+    assert attempt("first") == ({"first": 11 + 16, "outer": 100}, {"outer": 100})
+    assert attempt("second") == ({"second": 16}, {"outer": 100})
 
 
 def test_an_error_in_a_keras_layer_keeps_its_cause():

@@ -135,6 +135,9 @@ class HeadPredictor(Predictor):
     def predict(self, inputs: Sequence[Input]) -> list[Answer]:
         return self.layout.answers(inputs, self._answer)
 
+    def parameter_count(self) -> int:
+        return sum(weight.numel() for weight in self.network.parameters() if weight.requires_grad)
+
     def output_ids(self, given: Input, words: Sequence[str]) -> list[int]:
         return self.layout.output_ids(given, words)
 

@@ -60,6 +60,9 @@ class LanguageModel(TextPredictor):
         """The tokens that a prompt must leave for its answer, and the most that are decoded."""
         self._reader: Reader | None = None
 
+    def parameter_count(self) -> int:
+        return sum(weight.numel() for weight in self.network.parameters())
+
     def _around_answers(self) -> tuple[Ids, int]:
         """The special tokens before an answer, and the one that ends it."""
         if not self.is_causal and (frame := framed(self.tokenizer, [-1])[0])[-1] != -1:

@@ -115,6 +115,9 @@ class _Trained(Predictor):
         )
         return list(map(partial(restored, self.schema), inputs, answers))
 
+    def parameter_count(self) -> int:
+        return self.gates.weights.size + self.actor.weights.size
+
     def save(self, folder: Path) -> None:
         self.gates.save(folder)
         self.actor.save(folder)

@@ -50,6 +50,10 @@ class EpisodePredictor(Predictor):
     def keras_models(self) -> dict[str, Any]:
         return {"model": self.network.opened()}
 
+    def parameter_count(self) -> int:
+        """Gates that learn by local rules count too, though Keras calls them not trainable."""
+        return int(self.network.model.count_params())
+
     def vocabularies(self) -> dict[str, list[str]]:
         return {"model": ["<pad>", *self.words]}
 

@@ -15,6 +15,7 @@ from nested_models.errors import InputError
 from nested_models.models.base import Predictor
 from nested_models.models.nested.frozen_outer import FrozenOuter, pretrained
 from nested_models.models.nested.inner import (
+    GatedMemory,
     Inner,
     InnerSizes,
     NeuralInner,
@@ -86,6 +87,13 @@ class NestedPredictor(Predictor):
         inner = getattr(self.inner, "network", None)
         parts = {"inner": inner} if isinstance(inner, CompiledNetwork) else {}
         return {name: own.opened() for name, own in (parts | {"outer": self.outer.network}).items()}
+
+    def parameter_count(self) -> int | None:
+        outer = self.outer.network.parameter_count()
+        if isinstance(self.inner, GatedMemory):
+            return outer + self.inner.gates.weights.size
+        inner = getattr(self.inner, "network", None)
+        return outer + inner.parameter_count() if isinstance(inner, CompiledNetwork) else None
 
     def vocabularies(self) -> dict[str, list[str]]:
         return {"outer": self.outer.letters.names}
