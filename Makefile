@@ -50,7 +50,7 @@ docs: $(VENV)/with-dev $(VENV)/with-docs
 bench: $(VENV)/with-jax $(VENV)/with-torch
 	$(BIN)/python -m benchmarks $(ARGS)
 
-# Redraws figures/ and docs/results.md from the CSV files, without training.
+# Redraws figures/ and the generated pages of docs/ from the CSV files, without training.
 figures: $(VENV)/with-base
 	$(BIN)/python -m reproduction figures
 

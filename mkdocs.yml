@@ -13,7 +13,7 @@ theme:
 
 not_in_nav: |
   /*/**
-  !/docs/*.md
+  !/docs/**/*.md
 
 validation:
   omitted_files: warn

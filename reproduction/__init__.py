@@ -1,1 +1,1 @@
-"""Computes the published results, and keeps `figures/` and `docs/results.md` true to them."""
+"""Computes the published results, and keeps `figures/` and the results in `docs/` true to them."""

@@ -68,12 +68,8 @@ class Checkout:
         return self.root / "figures"
 
     @property
-    def template(self) -> Path:
-        return self.root / "reproduction" / "results.md.jinja"
-
-    @property
-    def page(self) -> Path:
-        return self.root / "docs" / "results.md"
+    def templates(self) -> Path:
+        return self.root / "reproduction" / "pages"
 
     def folders(self) -> list[Path]:
         """Every experiment's folder in `figures/`, whether or not it is still published."""

@@ -14,6 +14,7 @@ from reproduction import audits, computing, costs
 from reproduction.checkout import Checkout
 from reproduction.drawing import redraw
 from reproduction.merging import committed, merge
+from reproduction.writing import write_pages
 
 Handler = Callable[[Checkout, Namespace], int]
 
@@ -33,6 +34,7 @@ def main(arguments: Sequence[str] | None = None, checkout: Checkout | None = Non
 
     command("status", _status)
     command("figures", _figures)
+    command("pages", _pages)
 
     sub = command("merge", _merge)
     sub.add_argument("stores", nargs="*", metavar="STORE", help="none: only tidy figures/")
@@ -64,8 +66,15 @@ def _status(checkout: Checkout, options: Namespace) -> int:
 
 
 def _figures(checkout: Checkout, options: Namespace) -> int:
-    """Redraw the plots and docs/results.md from the CSV files."""
+    """Redraw the plots and the generated pages from the CSV files."""
     redraw(checkout)
+    return 0
+
+
+def _pages(checkout: Checkout, options: Namespace) -> int:
+    """Write only the generated pages of docs/, which is quicker than redrawing."""
+    with checkout.locked():
+        write_pages(checkout, checkout.studies())
     return 0
 
 

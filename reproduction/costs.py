@@ -16,6 +16,11 @@ def progress(studies: Sequence[Study]) -> Table:
     return Table("progress", "Progress", header, rows)
 
 
+def total(studies: Sequence[Study]) -> str:
+    trials, minutes = _tally(studies)
+    return f"The experiments have {trials} trials finished, which took {minutes} CPU minutes."
+
+
 def software(studies: Sequence[Study]) -> Table:
     counts = Counter(
         (r.device, r.processor, str(r.threads), versions_text(r)) for r in _records(studies)

@@ -1,4 +1,4 @@
-"""An experiment's scores, as pictures and tables for `docs/results.md`."""
+"""An experiment's scores, as pictures and tables for the manual."""
 
 import textwrap
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ from nested_models.analysis.figures import Plot, Split
 from nested_models.analysis.plots.canvas import CAPTION
 from nested_models.analysis.published import RESULTS
 from nested_models.analysis.tables import Table
-from nested_models.errors import unknown
+from nested_models.errors import counted, unknown
 from reproduction import markdown
 from reproduction.study import Study
 
@@ -24,20 +24,26 @@ Score = tuple[str, str]
 """A split and a metric. An empty metric stands for each task's headline."""
 
 
-def picture(study: Study, name: str = "") -> str:
+def picture(study: Study, figures: str, name: str = "") -> str:
     """The plot of this name, or the first, over links to its caption and its numbers."""
-    plots = {own.name: own for own in study.experiment.figures if isinstance(own, Plot)}
-    if (name := name or next(iter(plots), "")) not in plots:
-        raise unknown(f"plot of {study.name}:", name, plots)
+    plot = _plot(study, name)
     if not study.results:
-        return f"No trial for this plot has run yet: `python -m reproduction compute {study.name}`"
-    folder, seeds = f"../figures/{study.name}", len({trial.seed for trial, _ in study.results})
-    shown = f"Means of {seeds} seeds, {captions.spreads([plots[name].interval])}"
+        return _not_run(study, "plot")
+    folder, seeds = f"{figures}/{study.name}", _seeds(study)
+    shown = f"Means of {seeds} seeds, {captions.spreads([plot.interval])}"
     return (
-        f"![{study.experiment.question}]({folder}/{name}.png)\n\n"
+        f"![{study.experiment.question}]({folder}/{plot.name}.png)\n\n"
         f"{shown if seeds > 1 else 'Scores of one seed'}, from `nested-models run {study.name}`: "
-        f"[caption]({folder}/{name}{CAPTION}), [every score]({folder}/{RESULTS})."
+        f"[caption]({folder}/{plot.name}{CAPTION}), [every score]({folder}/{RESULTS})."
     )
+
+
+def link(study: Study, figures: str, name: str = "") -> str:
+    """A link to the same plot, for running text."""
+    address = f"{figures}/{study.name}/{_plot(study, name).name}.png"
+    if not study.results:
+        return _not_run(study, "plot")
+    return f"[plot of `{study.name}`]({address}), {counted(_seeds(study), 'seed')}"
 
 
 def section(
@@ -56,7 +62,7 @@ def section(
     finished = on_tasks(study.means, tasks) if study.results else None
     rows = None if finished is None else pd.concat(pick(finished, *score) for score in wanted)
     if rows is None or rows.empty:
-        return f"No trial for this table has run yet: `python -m reproduction compute {study.name}`"
+        return _not_run(study, "table")
     whole, seeds = on_tasks(study.whole_means, tasks), max(map(len, rows["sample"]))
     picked = (pick(whole, *score) for score in wanted)
     tables = [_table(whole, own, across, seeds, published) for own in picked if len(own)]
@@ -72,6 +78,21 @@ def section(
     caption = " ".join(captions.caption(finished, more, samples=rows["sample"]))
     lines = textwrap.fill(caption, _LINE, break_on_hyphens=False)
     return "\n\n".join([*map(markdown.table, tables), lines])
+
+
+def _plot(study: Study, name: str) -> Plot:
+    plots = {own.name: own for own in study.experiment.figures if isinstance(own, Plot)}
+    if (name := name or next(iter(plots), "")) not in plots:
+        raise unknown(f"plot of {study.name}:", name, plots)
+    return plots[name]
+
+
+def _seeds(study: Study) -> int:
+    return len({trial.seed for trial, _ in study.results})
+
+
+def _not_run(study: Study, what: str) -> str:
+    return f"No trial for this {what} has run yet: `python -m reproduction compute {study.name}`"
 
 
 def _parse(text: str) -> Score:

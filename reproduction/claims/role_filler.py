@@ -53,7 +53,7 @@ ROLE_FILLER: list[Claim | Untested] = [
     Untested(
         "When it errs, OL/IL names the trained filler that fits best",
         "Its errors lean that way, but are seldom a trained filler: [a test of the answers]"
-        "(inspection.md#the-closest-filler-test)",
+        "(../inspection.md#the-closest-filler-test)",
     ),
     Claim(
         "An outer Transformer gains the inner LSTM nothing significant, on any task",

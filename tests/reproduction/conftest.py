@@ -15,8 +15,8 @@ class Repository:
 
     def __init__(self, root, capsys):
         self.root, self.capsys, self.experiments = root, capsys, []
-        self.template = Checkout(root, []).template
-        self.template.parent.mkdir()
+        self.template = Checkout(root, []).templates / "results.md.jinja"
+        self.template.parent.mkdir(parents=True)
         self.template.write_text("{{ progress() }}\n")
 
     def __call__(self, *arguments):

@@ -1,13 +1,13 @@
-"""The repository's own figures/ and docs/results.md."""
+"""The repository's own figures/ and generated pages."""
 
 import pytest
 
 from nested_models.analysis.published import to_files
 from nested_models.runs.trial import Result
 from reproduction import claims
-from reproduction.drawing import page
 from reproduction.merging import committed
 from reproduction.verdicts import Claim, tally
+from reproduction.writing import pages
 
 MERGE = "run `python -m reproduction merge`"
 
@@ -17,9 +17,12 @@ def studies(checkout):
     return {study.name: study for study in checkout.studies()}
 
 
-def test_the_page_agrees_with_the_csv_files(checkout, studies):
-    expected = page(checkout, list(studies.values()))
-    assert checkout.page.read_text(encoding="utf-8") == expected, "run `make figures`"
+def test_the_pages_agree_with_the_csv_files_and_show_every_experiment(checkout, studies):
+    expected = pages(checkout, list(studies.values()))
+    for page, text in expected.items():
+        assert page.read_text(encoding="utf-8") == text, "run `python -m reproduction pages`"
+    manual = "".join(expected.values())
+    assert [name for name in studies if f"figures/{name}/" not in manual] == []
 
 
 def test_every_committed_trial_is_still_in_its_experiment(checkout, studies):

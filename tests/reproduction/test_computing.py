@@ -42,7 +42,7 @@ def test_a_failed_seed_stays_missing(repository, toy):
     repository.experiments = [Experiment("first", [toy.replace(fault="raise")], [SG], seeds=3)]
     assert repository("compute", "--workers", 1)[0] == 1
     assert repository.accuracies("first") == [(0, 1), (2, 1)]
-    assert "| first | 2 of 3 |" in repository.files()["docs/results.md"].decode()
+    assert "2 of 3 trials" in repository.files()["docs/results.md"].decode()
 
 
 @pytest.fixture

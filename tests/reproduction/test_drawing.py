@@ -10,8 +10,8 @@ from nested_models.tasks import COPY_REVERSE, NF, SG
 
 def page_of(repository, template):
     repository.template.write_text(template)
-    assert repository("figures")[0] == 0
-    return repository.files()["docs/results.md"].decode()
+    assert repository("pages")[0] == 0
+    return repository.files()["docs/results.md"].decode().partition("-->\n")[2]
 
 
 def test_the_csv_files_give_the_same_plot_as_the_store(repository):
