@@ -6,7 +6,7 @@ Importing this package does not import Keras; each family does so when it trains
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from nested_models.models.base import Model, Predictor
+from nested_models.models.base import BuiltIn, Model, Predictor
 from nested_models.models.nested.inner import (
     Indirection,
     Inner,

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from importlib import import_module
 from pathlib import Path
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, get_args
 
 from pydantic import Field
 
@@ -27,6 +27,20 @@ LONGEST = 500
 """The most tokens in a sequence that is longer than its task's. Memory grows with the square."""
 NO_DECODER = "a classification task needs no decoder"
 MUTE = "without a pointer it cannot name an anonymous symbol, so it fails by design"
+Invariance = Literal["learned", "from the data", "partly built in", "built in", "not stated"]
+INVARIANCES = get_args(Invariance)
+MARKERS = "which tokens are markers"
+ROLES = "each word's role, and the role asked for"
+
+
+class BuiltIn(NamedTuple):
+    """What a model need not learn. Tables of models show it, and no id covers it."""
+
+    invariance: Invariance
+    """Where its indifference to a renaming of the symbols comes from, if it has any."""
+    told: tuple[str, ...] = ()
+    """What it is told, beyond the tokens."""
+    how: str = ""
 
 
 class Predictor(ABC):
@@ -94,6 +108,11 @@ class Model(Named):
 
     longest_input: ClassVar[int] = 0
     """The most tokens in a sequence, for a model that reads longer ones than its task has."""
+
+    @property
+    def built_in(self) -> BuiltIn:
+        """A class may give it in one line, as `built_in: ClassVar = BuiltIn("learned")`."""
+        return BuiltIn("not stated")
 
     @property
     def audit_examples(self) -> int | None:

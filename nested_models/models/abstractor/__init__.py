@@ -1,8 +1,8 @@
 """The Abstractor (Altabaa, Webb, Cohen and Lafferty, 2024, arXiv:2304.00195)."""
 
-from typing import Any
+from typing import Any, ClassVar
 
-from nested_models.models.base import LazyModules
+from nested_models.models.base import BuiltIn, LazyModules
 from nested_models.models.token_model import TransformerModel
 from nested_models.vocabulary import Sizes
 
@@ -21,6 +21,8 @@ class Abstractor(TransformerModel):
     form. Unlike the paper, one attention layer reads the two, the output is tied to the embedding,
     and the classifier takes the mean of the states where the paper flattens them.
     """
+
+    built_in: ClassVar = BuiltIn("learned", how="its architecture favours relations")
 
     symmetric: bool = True
     """Whether K = Q, so that a relation is a measure of similarity."""

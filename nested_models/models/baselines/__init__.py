@@ -11,6 +11,7 @@ from pydantic import Field, PositiveFloat, model_validator
 
 from nested_models.models.base import (
     NO_DECODER,
+    BuiltIn,
     FeedForward,
     Heads,
     Layers,
@@ -44,6 +45,7 @@ POINTER_FILE = "has_pointer"
 class PlainTransformer(TokenModel):
     """A plain Transformer over tokens, with learned positions and no pretraining."""
 
+    built_in: ClassVar = BuiltIn("learned")
     reads_images = True
 
     width: int = Field(64, ge=2, le=4_096)
@@ -78,6 +80,7 @@ class PlainTransformer(TokenModel):
 class PlainLSTM(TokenModel):
     """A bidirectional LSTM over tokens, and an LSTM decoder that attends to it."""
 
+    built_in: ClassVar = BuiltIn("learned")
     reads_images = True
 
     width: int = Field(64, ge=2, le=4_096, multiple_of=2)

@@ -7,6 +7,7 @@ from pydantic import PositiveFloat, field_validator, model_validator
 
 from nested_models.errors import InputError, unknown
 from nested_models.models.base import (
+    BuiltIn,
     FeedForward,
     Heads,
     Layers,
@@ -84,6 +85,8 @@ class Bert(Model):
     an encoder and a decoder both start from the language model, cross-attention is added, and
     decoding is greedy.
     """
+
+    built_in: ClassVar = BuiltIn("learned")
 
     label: str = "BERT"
     size: str = "small"

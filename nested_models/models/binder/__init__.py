@@ -5,8 +5,10 @@ from typing import Any, Literal
 from pydantic import Field
 
 from nested_models.models.base import (
+    MARKERS,
     MUTE,
     NO_DECODER,
+    BuiltIn,
     LazyModules,
     partial_pass,
     require_markers,
@@ -66,6 +68,17 @@ class BindingTransformer(TransformerModel):
 
     def network(self, sizes: Sizes) -> Any:
         return _lazy.network.build(self, sizes)
+
+    @property
+    def built_in(self) -> BuiltIn:
+        told = (MARKERS, "where each symbol first stands") if self.first_places else (MARKERS,)
+        if self.symbols == "anonymous":
+            return BuiltIn("built in", told)
+        if self.symbols == "random":
+            return BuiltIn("from the data", told, "each example draws its symbols' vectors afresh")
+        if self.pointer:
+            return BuiltIn("partly built in", told, "it copies, and learns from where")
+        return BuiltIn("learned", told if self.first_places else ())
 
     @property
     def summary(self) -> str:

@@ -1,10 +1,10 @@
 """Decoder-only models, which differ in their token mixer alone."""
 
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
-from nested_models.models.base import FeedForward, Heads, Layers, LazyModules, unused
+from nested_models.models.base import BuiltIn, FeedForward, Heads, Layers, LazyModules, unused
 from nested_models.models.footprint import Blocks, Footprint, Load
 from nested_models.models.nested.inner import InnerSizes, NeuralInner
 from nested_models.models.token_model import TokenModel
@@ -53,6 +53,8 @@ class DecoderOnly(Stack, TokenModel):
     next token at the position before it, as in Zoology (Arora et al., 2023).
     """
 
+    built_in: ClassVar = BuiltIn("learned", ("where an input's blanks are",))
+
     epochs: Epochs = 25
     epoch_size: EpochSize | None = 6_400
     buckets: Buckets = 1
@@ -78,6 +80,8 @@ class DecoderOnly(Stack, TokenModel):
 
 class InnerDecoderOnly(Stack, NeuralInner):
     """The stack of `gpt`, `mamba` or `deltanet`, over word vectors."""
+
+    built_in: ClassVar = BuiltIn("learned")
 
     epochs: Epochs = 400
     batch_size: BatchSize = 50

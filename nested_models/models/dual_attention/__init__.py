@@ -1,10 +1,10 @@
 """The Dual Attention Transformer (Altabaa and Lafferty, 2024, arXiv:2405.16727)."""
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from pydantic import model_validator
 
-from nested_models.models.base import Heads, LazyModules
+from nested_models.models.base import BuiltIn, Heads, LazyModules
 from nested_models.models.token_model import TransformerModel
 from nested_models.vocabulary import Sizes
 
@@ -21,6 +21,8 @@ class DualAttentionTransformer(TransformerModel):
     one, with its output tied to the embedding. Unlike the paper, the blocks normalise after each
     sum and use GELU, positions are learned, and offsets beyond 16 share a symbol.
     """
+
+    built_in: ClassVar = BuiltIn("learned", how="its architecture favours relations")
 
     relations: Heads = 4
     """The number d of inner products in a relation."""

@@ -1,10 +1,12 @@
 """The Emergent Symbol Binding Network (Webb, Sinha and Cohen, 2021)."""
 
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from pydantic import Field, PositiveFloat, model_validator
 
 from nested_models.models.base import (
+    MARKERS,
+    BuiltIn,
     FeedForward,
     Heads,
     Layers,
@@ -35,6 +37,7 @@ class EmergentSymbols(TokenModel):
     class is read off its last state.
     """
 
+    built_in: ClassVar = BuiltIn("built in", (MARKERS,), "symbols have frozen orthonormal codes")
     reads_images = True
 
     width: int = Field(64, ge=2, le=4_096)

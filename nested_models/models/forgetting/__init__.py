@@ -1,10 +1,11 @@
 """Temporary forgetting (Anand, Lepori, Merullo and Pavlick, 2025, arXiv:2406.00053)."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 from pydantic import Field
 
 from nested_models.models.base import (
+    BuiltIn,
     LazyModules,
     Predictor,
 )
@@ -25,6 +26,8 @@ class Forgetting(TransformerModel):
     last reset it trains as usual. The output is tied to the embedding. Unlike the paper, Adam keeps
     its moments through a reset, and starts anew after the last one.
     """
+
+    built_in: ClassVar = BuiltIn("from the data", how="token vectors keep changing at first")
 
     resets: Epochs = 40
     """How often the token vectors are drawn afresh. With 0, it is a plain Transformer."""

@@ -1,12 +1,13 @@
 """A translator that finds its interchangeable words, and then treats them as variables."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from pydantic import Field
 
 from nested_models.errors import InputError
 from nested_models.models.base import (
+    BuiltIn,
     LazyModules,
     Predictor,
 )
@@ -32,6 +33,8 @@ class Lexical(TransformerModel):
     met once is used wherever its class is. The lexicon follows Akyürek and Andreas (2021), and the
     renaming their LexSym (2023). A word that training never held has no translation.
     """
+
+    built_in: ClassVar = BuiltIn("partly built in", how="it learns which words are alike")
 
     spare_variables: int = Field(2, ge=0, le=1_000)
     """A class has so many more variables than any training input needs, or one for each word."""

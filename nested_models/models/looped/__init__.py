@@ -1,12 +1,14 @@
 """A model that applies one block for as long as its input needs, and answers by pointing."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeFloat, PositiveFloat
 
 from nested_models.models.base import (
     LONGEST,
+    MARKERS,
+    BuiltIn,
     Layers,
     LazyModules,
     partial_pass,
@@ -50,6 +52,7 @@ class Looped(TokenModel):
     averaged over the choices. Its gradient through the loop is that of the fixed point.
     """
 
+    built_in: ClassVar = BuiltIn("built in", (MARKERS,))
     longest_input = LONGEST
 
     width: int = Field(32, ge=4, le=1_024, multiple_of=4)

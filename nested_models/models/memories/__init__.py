@@ -6,6 +6,8 @@ from typing import Any, ClassVar, Literal
 from pydantic import Field, PositiveFloat
 
 from nested_models.models.base import (
+    ROLES,
+    BuiltIn,
     LazyModules,
     Model,
     Predictor,
@@ -58,6 +60,12 @@ class Kriete(Model, Recipe):
     learning_rate: PositiveFloat = 0.01
     clip_norm: PositiveFloat | None = 1.0
     decay: Decay = "linear"
+
+    @property
+    def built_in(self) -> BuiltIn:
+        if self.system == "indirection":
+            return BuiltIn("partly built in", (ROLES,), "each stripe learns to name each word")
+        return BuiltIn("learned", (ROLES,))
 
     @property
     def summary(self) -> str:

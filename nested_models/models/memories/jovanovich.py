@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 from pydantic import Field, PositiveFloat
 
-from nested_models.models.base import Model, Predictor, unseen_outputs
+from nested_models.models.base import ROLES, BuiltIn, Model, Predictor, unseen_outputs
 from nested_models.models.footprint import Footprint, Load
 from nested_models.models.memories.gates import Actor, Gates, Gating, answer, unitary_hrrs
 from nested_models.models.spares import restored, spares, with_spares
@@ -29,6 +29,11 @@ class Jovanovich(Gating, Model):
     actor_rate: PositiveFloat = 0.5
     pretraining: int = Field(0, ge=0, le=100_000)
     """How often the actor first repeats every listed word, the withheld ones too."""
+
+    @property
+    def built_in(self) -> BuiltIn:
+        told = (ROLES, "every word, withheld ones too") if self.pretraining else (ROLES,)
+        return BuiltIn("partly built in", told, "the gates see no word, and the actor learns each")
 
     @property
     def summary(self) -> str:

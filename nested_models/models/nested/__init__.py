@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from nested_models.errors import InputError
-from nested_models.models.base import LazyModules, Model, Predictor
+from nested_models.models.base import BuiltIn, LazyModules, Model, Predictor
 from nested_models.models.footprint import Footprint, Load
 from nested_models.models.nested.inner import (
     Indirection,
@@ -30,6 +30,10 @@ class Nested(Model):
 
     outer: Outer
     inner: Inner
+
+    @property
+    def built_in(self) -> BuiltIn:
+        return self.inner.built_in._replace(told=("each word's letters", *self.inner.built_in.told))
 
     @property
     def summary(self) -> str:

@@ -3,13 +3,15 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from nested_models import hooks
 from nested_models.models.base import (
+    ROLES,
+    BuiltIn,
     FeedForward,
     Heads,
     Layers,
@@ -80,6 +82,8 @@ class InnerSizes(NamedTuple):
 
 class Inner(Settings):
     """The part of a nested model that each trial trains anew."""
+
+    built_in: ClassVar[BuiltIn] = BuiltIn("not stated")
 
     def check(self, schema: Schema) -> None:
         """Raise `InputError` if this part cannot serve such a task."""
@@ -163,6 +167,8 @@ class NeuralInner(Inner):
 class InnerLSTM(NeuralInner):
     """The encoder's last state starts the decoder."""
 
+    built_in: ClassVar = BuiltIn("learned")
+
     units: int = Field(300, ge=1, le=8_192)
 
     def build(self, sizes: InnerSizes) -> tuple[Any, Any]:
@@ -174,6 +180,8 @@ class InnerLSTM(NeuralInner):
 
 class InnerTransformer(NeuralInner):
     """One block a side. Word vectors of another width are projected in and out."""
+
+    built_in: ClassVar = BuiltIn("learned")
 
     width: Width = 200
     heads: Heads = 4
@@ -206,6 +214,8 @@ class InnerPointer(NeuralInner):
     It chooses from the word vectors themselves, under dropout (`noise`), and its decoder does not
     read the word that it has just emitted.
     """
+
+    built_in: ClassVar = BuiltIn("partly built in", how="it copies, and learns from where")
 
     width: int = Field(64, ge=4, le=4_096, multiple_of=4)
     layers: Layers = 2
@@ -257,6 +267,8 @@ class Indirection(Gating, Inner):
     It is told the roles, answers one query at a time and returns the stored vector itself, while
     the other inner models must regenerate whole sentences. Its stripes hold fillers, not addresses.
     """
+
+    built_in: ClassVar = BuiltIn("built in", (ROLES,), "the gates never see a filler")
 
     def fit(
         self, data: TrainingData, vectors: WordVectors, seed: int, context: Context

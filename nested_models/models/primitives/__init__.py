@@ -1,11 +1,11 @@
 """A model that learns a lexicon, for tasks whose words have meanings."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from nested_models.errors import InputError
-from nested_models.models.base import LazyModules, Width
+from nested_models.models.base import BuiltIn, LazyModules, Width
 from nested_models.models.token_model import TokenModel
 from nested_models.tasks.base import Schema
 from nested_models.training.recipe import BatchSize, Epochs, Share
@@ -20,6 +20,8 @@ class Primitives(TokenModel):
     Noise and a norm penalty on both vectors make words that do the same share a function (Li et
     al., 2019).
     """
+
+    built_in: ClassVar = BuiltIn("learned", how="noise makes words of one function alike")
 
     width: int = Field(64, ge=2, le=4_096, multiple_of=2)
     function_width: Width = 8

@@ -2,14 +2,16 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any, ClassVar, Literal, get_args
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, field_validator
 
 from nested_models.models.base import (
     LONGEST,
+    MARKERS,
     MUTE,
     NO_DECODER,
+    BuiltIn,
     Layers,
     LazyModules,
     Model,
@@ -125,6 +127,7 @@ class Relational(Architecture, Model):
     It is told which tokens are markers.
     """
 
+    built_in: ClassVar = BuiltIn("built in", (MARKERS,))
     longest_input = LONGEST
 
     pointer: bool = True
@@ -148,6 +151,7 @@ class LearnedRelational(Architecture, Model):
     with only the identities that the search left above `threshold`.
     """
 
+    built_in: ClassVar = BuiltIn("partly built in", how="it learns which tokens are variables")
     longest_input = LONGEST
 
     pointer: bool = True
@@ -174,6 +178,8 @@ class LearnedRelational(Architecture, Model):
 
 class InnerRelational(Architecture, Inner):
     """Sees only which word vectors are equal and which are markers, and hands back some of them."""
+
+    built_in: ClassVar = BuiltIn("built in", (MARKERS,))
 
     def fit(
         self, data: TrainingData, vectors: WordVectors, seed: int, context: Context

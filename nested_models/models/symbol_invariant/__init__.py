@@ -1,11 +1,13 @@
 """The Symbol-Invariant Transformer (Işık and Li, 2026, arXiv:2601.23169)."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from pydantic import Field
 
 from nested_models.models.base import (
+    MARKERS,
+    BuiltIn,
     FeedForward,
     LazyModules,
     partial_pass,
@@ -32,6 +34,8 @@ class SymbolInvariant(TransformerModel):
     Unlike the paper, positions are learned, the decoder's streams meet only in the logits, the loss
     is plain cross-entropy, and a class is read off the mean of the aggregate.
     """
+
+    built_in: ClassVar = BuiltIn("built in", (MARKERS,))
 
     width: int = Field(32, ge=2, le=4_096)
     feed_forward: FeedForward = 64

@@ -1,8 +1,8 @@
 """The Tensor-Product Transformer (Schlag et al., 2019, arXiv:1910.06611)."""
 
-from typing import Any
+from typing import Any, ClassVar
 
-from nested_models.models.base import LazyModules
+from nested_models.models.base import BuiltIn, LazyModules
 from nested_models.models.token_model import TransformerModel
 from nested_models.vocabulary import Sizes
 
@@ -19,6 +19,8 @@ class TPTransformer(TransformerModel):
     blocks normalise after each sum and use GELU, positions are learned, and the input's roles
     start near 1.
     """
+
+    built_in: ClassVar = BuiltIn("learned", how="its architecture favours roles")
 
     def network(self, sizes: Sizes) -> Any:
         return _lazy.network.build(self, sizes)
