@@ -15,6 +15,7 @@ Their prose should give no number that the CSV files could contradict. A templat
     tally(claims.NAME)          How many of them have each verdict.
     audits()                    The verdicts in `figures/audits`.
     progress(), software()      How much has run, and on what.
+    zoo.NAME()                  A table of presets, from `reproduction/zoo.py`.
 """
 
 from collections.abc import Sequence
@@ -24,7 +25,7 @@ from jinja2 import Environment, StrictUndefined, TemplateError
 
 from nested_models import InputError
 from nested_models.errors import unknown
-from reproduction import audits, claims, costs, markdown, scores, verdicts
+from reproduction import audits, claims, costs, markdown, scores, verdicts, zoo
 from reproduction.checkout import Checkout, write
 from reproduction.study import Study
 
@@ -70,4 +71,4 @@ def _render(template: str, checkout: Checkout, studies: Sequence[Study], figures
         "software": lambda: markdown.table(costs.software(studies)),
     }
     environment = Environment(undefined=StrictUndefined, keep_trailing_newline=True)
-    return environment.from_string(template).render(functions, claims=claims)
+    return environment.from_string(template).render(functions, claims=claims, zoo=zoo)

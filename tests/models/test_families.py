@@ -1,6 +1,5 @@
 """What holds for every family in `models/`, which these tests find by themselves."""
 
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -10,13 +9,6 @@ import pytest
 from nested_models import models
 
 ROOT = Path(__file__).parents[2]
-
-
-def test_the_manuals_table_has_a_row_for_every_preset_and_no_other():
-    manual = (ROOT / "docs/zoo.md").read_text(encoding="utf-8")
-    table = manual.partition("| Presets |")[2].partition("\n\n")[0]
-    first_cells = " ".join(row.split("|")[1] for row in table.splitlines()[1:])
-    assert sorted(re.findall(r"`(\w+)`", first_cells)) == sorted(models.MODELS)
 
 
 def test_every_preset_of_a_family_is_registered():

@@ -51,6 +51,10 @@ class DecoderOnly(Stack, TokenModel):
 
     A class is read off the last position. Where a task's input has blanks, each is predicted as the
     next token at the position before it, as in Zoology (Arora et al., 2023).
+
+    Two starting values let attention learn `recall` in about 1,000 steps. Embeddings start at a
+    standard deviation of 1, since the tied output pushes all keys one way and small ones soon look
+    alike. Half of the heads start by looking just behind them, where the others have a convolution.
     """
 
     built_in: ClassVar = BuiltIn("learned", ("where an input's blanks are",))

@@ -34,7 +34,8 @@ class EmergentSymbols(TokenModel):
 
     It writes a key beside each symbol. A symbol retrieves the keys of earlier ones by its
     similarity to them, with a confidence and a gate, and the LSTM sees only that and the markers. A
-    class is read off its last state.
+    class is read off its last state. Images pass through three convolutions and temporal context
+    normalisation, as published.
     """
 
     built_in: ClassVar = BuiltIn("built in", (MARKERS,), "symbols have frozen orthonormal codes")

@@ -42,6 +42,10 @@ class Kriete(Model, Recipe):
 
     They are abstractions, and not the biological simulation. They share their episodes and their
     training, so only the architecture differs.
+
+    Gates that learn from reward leave out Leabra's point neurons and settling, Hebbian learning,
+    the thalamus, the indirect pathway and the timing of dopamine within a step. The critic is
+    linear, one stripe fires at a time, and the read-out still learns by gradient.
     """
 
     former_defaults: ClassVar = {"gates": "learned"}
