@@ -27,11 +27,11 @@ class TorchEncoder(UsersEncoder):
         decoder = None
         if not sizes.classes:
             shape = self.width, self.layers, self.heads, self.feed_forward, self.dropout
-            decoder = _lazy.encoders.Decoder(sizes, *shape)
+            decoder = _lazy.heads.Decoder(sizes, *shape)
         encoder = _lazy.encoders.OwnEncoder(self.build, sizes)
         if encoder.is_aligned and self.may_point(sizes):
-            return _lazy.encoders.WithPointer(encoder, self.width, sizes)
-        return _lazy.encoders.WithHead(encoder, self.width, sizes.classes, decoder)
+            return _lazy.heads.WithPointer(encoder, self.width, sizes)
+        return _lazy.heads.WithHead(encoder, self.width, sizes.classes, decoder)
 
     def fit(self, data: TrainingData, seed: int, context: Context) -> Predictor:
         weights_seed = subseed(seed, "weights")

@@ -15,7 +15,8 @@ from nested_models.resources import shipped
 from nested_models.runs.experiment import Experiment
 from nested_models.settings import Named, digest
 from nested_models.settings.description import has_users_code
-from nested_models.settings.sources import file_of, import_apart, import_file
+from nested_models.settings.imports import file_of
+from nested_models.settings.sources import import_apart, import_file
 from nested_models.tasks import TASKS, Task
 
 Part = TypeVar("Part", bound=Named)

@@ -18,7 +18,7 @@ from weakref import WeakKeyDictionary
 import cloudpickle
 
 from nested_models.errors import InputError
-from nested_models.settings import sources
+from nested_models.settings import imports, sources
 
 Constants = Sequence[tuple[str, str | None, Mapping[str, str]]]
 """For each module: its file, the name to import it by, and its changed values, pickled as hex."""
@@ -31,7 +31,7 @@ _literals: WeakKeyDictionary[ModuleType, tuple[object, dict[str, Any]]] = WeakKe
 def changed_constants(files: Sequence[Path]) -> Constants:
     """The names that no longer hold their file's literal, and those that the program assigns to."""
     assigned, found = set(_assigned_by_main()), []
-    modules = sources.modules_from(files)
+    modules = imports.modules_from(files)
     for name in sorted(modules, key=lambda name: files.index(modules[name])):
         module, values = sys.modules[name], vars(sys.modules[name])
         if module not in _literals or _literals[module][0] is not module.__spec__:
@@ -53,7 +53,7 @@ def set_constants(constants: Constants, checksums: Mapping[str, str]) -> None:
 
 def has_main_guard(script: Path) -> bool:
     """A script without `if __name__ == "__main__":` would do all its work again if imported."""
-    return any(map(_is_guard, sources.syntax_of(script).body))
+    return any(map(_is_guard, imports.syntax_of(script).body))
 
 
 def _is_guard(node: ast.AST) -> bool:
@@ -75,7 +75,7 @@ def _literals_in(file: Path, is_script: bool) -> dict[str, Any]:
 
     In a script, only the names that its functions and classes read can matter to a worker.
     """
-    tree, found = sources.syntax_of(file), {}
+    tree, found = imports.syntax_of(file), {}
     for node in tree.body:
         if isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
             with suppress(ValueError, TypeError):
@@ -105,8 +105,8 @@ def _assigned_by_main() -> Iterator[tuple[ModuleType, str]]:
 
 
 def _main_statements() -> list[ast.stmt]:
-    if script := sources.running_script():
-        body = sources.syntax_of(script).body
+    if script := imports.running_script():
+        body = imports.syntax_of(script).body
         later = [node for node in body if _is_guard(node) or isinstance(node, ast.FunctionDef)]
         return later if has_main_guard(script) else body
     # IPython keeps its cells in `In`, and the program of `python -c` follows that flag.

@@ -1,6 +1,5 @@
-"""A user's Python files: which of them a file imports, and importing them as they are on disk."""
+"""Imports a user's Python files as they are on disk, and says where a definition comes from."""
 
-import ast
 import hashlib
 import importlib
 import importlib.util
@@ -8,16 +7,15 @@ import os
 import py_compile
 import signal
 import sys
-import sysconfig
 import threading
 import traceback
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from functools import cache, lru_cache, reduce
+from functools import reduce
 from importlib.machinery import ModuleSpec, PathFinder
-from inspect import isclass, isfunction, ismodule
+from inspect import isclass, isfunction
 from itertools import takewhile
 from pathlib import Path
 from types import ModuleType
@@ -28,6 +26,17 @@ import psutil
 
 from nested_models.errors import InputError
 from nested_models.settings.base import checksum
+from nested_models.settings.imports import (
+    file_of,
+    imported_names,
+    is_users,
+    modules_from,
+    origin,
+    running_script,
+    users_modules,
+    usual_spec,
+    with_imports,
+)
 
 _PREFIX = "nested_models_file_"
 
@@ -39,8 +48,6 @@ dtype_policies: dict[str, str] = {}
 
 _checksums: WeakKeyDictionary[ModuleType, dict[Path, str]] = WeakKeyDictionary()
 """For each module, what its file and those imported along with it held at the time."""
-_scanned: tuple[dict[str, ModuleType], dict[str, Path]] = {}, {}
-"""`sys.modules` as `users_modules` last saw it, and what it found."""
 named_files: dict[Path, list[Path]] = {}
 """For each file that `import_apart` has run, itself and all that it imports."""
 _sources: WeakKeyDictionary[Any, "Source"] = WeakKeyDictionary()
@@ -140,7 +147,7 @@ def import_file(path: Path) -> ModuleType:
         return sys.modules["__main__"]
     name = _PREFIX + hashlib.sha256(ascii((str(path), sha256)).encode()).hexdigest()[:12]
     packages = list(takewhile(lambda folder: (folder / "__init__.py").exists(), path.parents))
-    if levels := max((level for level, _ in _imports(path, sha256)), default=0):
+    if levels := max((level for level, _ in imported_names(path, sha256)), default=0):
         # A relative import needs the module to have a package, as under `python -m`.
         packages = list(path.parents[: max(levels, len(packages))])
         name = ".".join([*(folder.name for folder in reversed(packages)), name])
@@ -150,7 +157,7 @@ def import_file(path: Path) -> ModuleType:
     if packages:
         _add_to_path(packages[-1].parent, [packages[-1].name] if levels else [])
     files = [] if name in sys.modules else with_imports(path)
-    imported = (own for file in files for own in _imports(file, checksum(file)))
+    imported = (own for file in files for own in imported_names(file, checksum(file)))
     _add_to_path(path.parent, [own.partition(".")[0] for level, own in imported if not level])
     refresh(with_imports(path))
     if name in sys.modules:
@@ -224,55 +231,6 @@ def _swap_dtype_policy(policy: str) -> str:
     return str(former)
 
 
-def running_script() -> Path | None:
-    """The user's file that `python` was started with, if there is one."""
-    main = sys.modules["__main__"]
-    file = file_of(main) if main.__name__ == "__main__" else None
-    return file if file and is_users(file) else None
-
-
-@cache
-def is_users(file: Path) -> bool:
-    """Whether a file is no part of the standard library, an installed package or this one."""
-    is_installed = not {"site-packages", "dist-packages"}.isdisjoint(file.parts)
-    return not is_installed and not str(file).startswith(_library_folders())
-
-
-def users_modules() -> dict[str, Path]:
-    """The files of the user's modules that are imported, by name."""
-    global _scanned
-    if (modules := sys.modules.copy()) != _scanned[0]:  # Keras alone brings thousands.
-        found = ((name, file_of(module)) for name, module in modules.items())
-        _scanned = modules, {name: file for name, file in found if file and is_users(file)}
-    return _scanned[1]
-
-
-def modules_from(files: Collection[Path]) -> dict[str, Path]:
-    """The imported modules of these files, by name. A file may have run under several."""
-    return {name: file for name, file in users_modules().items() if file in files} if files else {}
-
-
-def with_imports(file: Path) -> list[Path]:
-    """A file and all the user's files that it imports, in functions too and through others.
-
-    They are read and not run, and are those that an import in this process would give now.
-    """
-    importlib.invalidate_caches()
-    found = [file]
-    for importer in found:
-        for level, name in _imports(importer, checksum(importer)):
-            folder = importer.parents[min(level, len(importer.parents)) - 1] if level else None
-            found += [new for new in _files_of(name, folder) if new not in found]
-    return found
-
-
-def syntax_of(file: Path) -> ast.Module:
-    """An extension module, or a file that is not valid Python, counts as empty."""
-    with suppress(SyntaxError, ValueError, OSError):
-        return ast.parse(file.read_bytes())
-    return ast.Module([], [])
-
-
 def forget(files: Collection[Path]) -> None:
     """Have the next import run these files again, and those that may hold on to them.
 
@@ -314,8 +272,8 @@ def _distrust_bytecode(file: Path) -> None:
 
 def _add_to_path(folder: Path, names: Iterable[str]) -> None:
     """Make a folder importable. For these names it comes before the user's other folders."""
-    own = (name for name in names if _origin(PathFinder.find_spec(name, [str(folder)])))
-    if others := {name for name in own if _is_elsewhere(_usual_spec(name), folder)}:
+    own = (name for name in names if origin(PathFinder.find_spec(name, [str(folder)])))
+    if others := {name for name in own if _is_elsewhere(usual_spec(name), folder)}:
         forget([file for name, file in users_modules().items() if name.split(".")[0] in others])
         sys.path.insert(0, str(folder))
     elif str(folder) not in sys.path:
@@ -323,7 +281,7 @@ def _add_to_path(folder: Path, names: Iterable[str]) -> None:
 
 
 def _is_elsewhere(spec: ModuleSpec | None, root: Path) -> bool:
-    file = _origin(spec)
+    file = origin(spec)
     if file is None or not is_users(file):
         return False
     return root != (file.parent.parent if file.stem == "__init__" else file.parent)
@@ -340,64 +298,6 @@ def _is_stale(module: ModuleType, file: Path) -> bool:
     if module in _checksums:
         return _checksums[module][file] != checksum(file)
     return not file.exists() or file.stat().st_ctime > psutil.Process().create_time()
-
-
-@lru_cache(maxsize=4_096)
-def _imports(file: Path, sha256: str) -> list[tuple[int, str]]:
-    """Each dotted name that a file may import, after the number of dots before it."""
-    found = []
-    for node in ast.walk(syntax_of(file)):
-        if isinstance(node, ast.Import):
-            found += [(0, alias.name) for alias in node.names]
-        elif isinstance(node, ast.ImportFrom):
-            module = f"{node.module}." if node.module else ""
-            found += [(node.level, module + alias.name) for alias in node.names]
-            found += [(node.level, "__init__")] if node.level else []
-    return found
-
-
-def _files_of(name: str, folder: Path | None) -> Iterator[Path]:
-    """The user's files that `import a.b.c` runs. With `folder`, the name is relative to it."""
-    first, *rest = name.split(".")
-    if folder:
-        spec = PathFinder.find_spec(first, [str(folder)])
-    elif first == "nested_models":
-        return
-    else:
-        spec = _usual_spec(first)
-    while spec and (not (file := _origin(spec)) or is_users(file)):
-        yield from filter(None, [file])
-        folders = list(spec.submodule_search_locations or ())
-        spec = PathFinder.find_spec(rest.pop(0), folders) if rest else None
-
-
-def _usual_spec(name: str) -> ModuleSpec | None:
-    with suppress(ImportError, ValueError):
-        return importlib.util.find_spec(name)
-    return None
-
-
-def _origin(spec: ModuleSpec | None) -> Path | None:
-    return _resolved(spec.origin) if spec and spec.has_location and spec.origin else None
-
-
-def file_of(module: ModuleType | None) -> Path | None:
-    """Lazy modules import something when asked for an attribute, so their namespace is read."""
-    name = object.__getattribute__(module, "__dict__").get("__file__") if ismodule(module) else None
-    return _resolved(name) if isinstance(name, str) else None
-
-
-@cache
-def _resolved(name: str) -> Path | None:
-    """Some of PyTorch's modules give a bare name that is no file."""
-    return Path(name).resolve() if Path(name).is_absolute() or Path(name).is_file() else None
-
-
-@cache
-def _library_folders() -> tuple[str, ...]:
-    kinds = ("stdlib", "platstdlib", "purelib", "platlib", "scripts")
-    folders = [*map(sysconfig.get_path, kinds), str(Path(__file__).parents[1])]
-    return tuple(f"{Path(folder).resolve()}{os.sep}" for folder in folders)
 
 
 def _locate(error: Exception, path: Path) -> str:

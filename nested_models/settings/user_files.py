@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, Self, get_args
 
 from nested_models.errors import InputError
-from nested_models.settings import sources
+from nested_models.settings import imports, sources
 from nested_models.settings.base import Named, Settings, checksum, contents
 from nested_models.settings.constants import (
     Constants,
@@ -52,13 +52,13 @@ class UserFiles:
         if not defined:
             return cls(data=data)
         named = next(filter(None, (own.named_in for own in contents(part, Named))), None)
-        script = named or sources.running_script()
+        script = named or imports.running_script()
         around = _checksums((named and sources.named_files.get(named)) or _with_imports(script))
         is_imported = bool(named or (script and has_main_guard(script)))
         code = dict(around) if is_imported else {}
         for source in defined:
             if source.file not in code:
-                code |= _checksums(sources.with_imports(Path(source.file)))
+                code |= _checksums(imports.with_imports(Path(source.file)))
         caller = {file: sha for file, sha in around.items() if file not in code}
         # What the named file changes, a worker changes too as it imports that file.
         values = () if named else changed_constants([*map(Path, code)])
@@ -131,11 +131,11 @@ def set_up(
             sources.effects.undo()
     with sources.effects.recording(modules_only=not code) as imported:
         rebuilt = [_rebuilt(*part, is_new, apart=clash) for part in reversed(parts)][::-1]
-    loaded = sources.users_modules()
+    loaded = imports.users_modules()
 
     def at_the_end() -> dict[str, str]:
         _require_unchanged({file: code[file] for file in code.keys() - loaded.values()}, every)
-        later = {file for name, file in sources.users_modules().items() if name not in loaded}
+        later = {file for name, file in imports.users_modules().items() if name not in loaded}
         for file in sorted((imported | later | _held_by(code)) - code.keys()) if code else ():
             with suppress(InputError):  # A library may have written it, and removed it again.
                 _served.undeclared.setdefault(str(file), checksum(file))
@@ -181,7 +181,7 @@ def changed_among(files: Mapping[str, str]) -> list[str]:
 
 
 def _with_imports(file: Path | None) -> list[Path]:
-    return sources.with_imports(file) if file else []
+    return imports.with_imports(file) if file else []
 
 
 def _checksums(files: Iterable[Path]) -> dict[str, str]:
@@ -190,10 +190,10 @@ def _checksums(files: Iterable[Path]) -> dict[str, str]:
 
 def _held_by(files: Mapping[Path, str]) -> set[Path]:
     """The user's files whose modules or functions these hold, which may not be in `sys.modules`."""
-    held = [v for name in sources.modules_from(files) for v in vars(sys.modules[name]).values()]
-    found = {sources.file_of(value) for value in held if ismodule(value)}
+    held = [v for name in imports.modules_from(files) for v in vars(sys.modules[name]).values()]
+    found = {imports.file_of(value) for value in held if ismodule(value)}
     found |= {Path(value.__code__.co_filename).resolve() for value in held if isfunction(value)}
-    return {file for file in found if file and sources.is_users(file)}
+    return {file for file in found if file and imports.is_users(file)}
 
 
 def _paths_in(part: Settings) -> Iterator[Path]:

@@ -24,7 +24,8 @@ from nested_models.tasks import sequences
 from nested_models.tasks.base import MAX_EXAMPLES, MAX_LENGTH, Data, Schema, Task
 from nested_models.tasks.examples import Answer, Example, Input, Tokens
 from nested_models.tasks.questions import Deck, Facets
-from nested_models.tasks.rule import MAX_TOKENS, BaseRule
+from nested_models.tasks.rule import BaseRule
+from nested_models.tasks.rule_questions import MAX_TOKENS
 from nested_models.tasks.validation import renamed
 
 PAPER_VOCABULARIES = {

@@ -11,7 +11,7 @@ from nested_models.runs import limits
 from nested_models.runs.limits import check, check_size
 from nested_models.runs.trial import Trial
 from nested_models.tasks import COPY_DETECTION, COPY_REVERSE, NF, SAME_DIFFERENT, TASKS
-from nested_models.tasks.role_filler import Sampler
+from nested_models.tasks.sampler import Sampler
 
 DEEP = {"width": 4_096, "layers": 48}
 MANY_WORDS = NF.replace(fillers=10_000, train_size=60_000)

@@ -11,7 +11,7 @@ from nested_models.adapters.checkpoint import Checkpoint, Kind, kind_of, read_co
 from nested_models.adapters.huggingface import HuggingFace
 from nested_models.adapters.prompts import BAR, StoryWording, Wording
 from nested_models.adapters.pytorch import loading, training
-from nested_models.adapters.pytorch.encoders import WEIGHTS, Decoder, HeadPredictor, WithHead
+from nested_models.adapters.pytorch.heads import WEIGHTS, Decoder, HeadPredictor, WithHead
 from nested_models.adapters.pytorch.language_model import (
     FineTuned,
     Generating,
