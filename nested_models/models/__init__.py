@@ -37,6 +37,7 @@ from nested_models.models.esbn import EmergentSymbols, ESBN
 from nested_models.models.relational import Relational, LearnedRelational, InnerRelational
 from nested_models.models.relational import RELATIONAL, RELATIONAL_LEARNED, OL_IR
 from nested_models.models.looped import Looped, LOOPED
+from nested_models.models.looped.inner import InnerLooped, OL_LOOPED
 from nested_models.models.primitives import Primitives, PRIMITIVES
 from nested_models.models.lexical import Lexical, LEXICAL
 from nested_models.models.symbol_invariant import SymbolInvariant, SYMBOL_INVARIANT

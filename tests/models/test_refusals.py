@@ -10,7 +10,7 @@ from nested_models.tasks import TASKS, Data, Example, FileTask, Input
 
 BLIND = {
     *("binder", "places_instead", "lexinvariant", "esbn", "symbol_invariant"),
-    *("relational", "ol_ir", "looped"),
+    *("relational", "ol_ir", "looped", "ol_looped"),
 }
 EXAMPLES = [
     Example(Input(("copy", "a", "b")), ("a", "b")),

@@ -43,7 +43,7 @@ IS_JAX = backend_name() == "jax"
 CASES = list(dict.fromkeys([*SAMPLE, *curves.ON_JAX])) if IS_JAX else curves.CONTRACT
 
 
-BLIND_TO_WORDS = ("ol_ind", "ot_ind", "ol_ir", "jovanovich")
+BLIND_TO_WORDS = ("ol_ind", "ot_ind", "ol_ir", "ol_looped", "jovanovich")
 """Their last activation says where a word is taken from, and is the same for any three words."""
 
 

@@ -74,7 +74,7 @@ SWITCHES = {"symbols": "random", "first_places": True, "identity": True, "states
 VARIANTS = {
     *("places_beside", "places_instead", "state_markers", "identity_attention", "lexinvariant"),
     *("ol_il_embed", "ot_il", "ot_ind", "roberta", "wm", "wmo"),
-    *("relational_learned", "ol_ir", "mamba", "deltanet"),
+    *("relational_learned", "ol_ir", "ol_looped", "mamba", "deltanet"),
 }
 """Other presets cover their parts. These meet one task, and the others meet two where they can."""
 PRESETS = {

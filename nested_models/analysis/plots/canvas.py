@@ -44,7 +44,7 @@ PALETTE = {
     "#00eeaa": "relational_learned ol_ir",
     "#aadd66": "places_beside primitives",
     "#ccbbff": "places_instead",
-    "#bb44aa": "ol_ip",
+    "#bb44aa": "ol_ip ol_looped",
     "#115555": "bert",
     "#cc7744": "state_markers",
     "#bb88bb": "identity_attention",

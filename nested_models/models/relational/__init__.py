@@ -23,6 +23,7 @@ from nested_models.models.base import (
 )
 from nested_models.models.footprint import Footprint, Load
 from nested_models.models.nested import Nested
+from nested_models.models.nested.anonymous import Anonymiser, AnonymousInner
 from nested_models.models.nested.inner import Inner, TrainedInner, WordVectors
 from nested_models.models.nested.outer import OuterLSTM
 from nested_models.settings import Settings
@@ -184,12 +185,17 @@ class InnerRelational(Architecture, Inner):
     def fit(
         self, data: TrainingData, vectors: WordVectors, seed: int, context: Context
     ) -> TrainedInner:
-        start = subseed(seed, "inner")
-        trained = _lazy.predictor.TrainedRelationalInner(self, data.schema, vectors, start)
-        return trained.train(data, seed, context)
+        inner = self._inner(data.schema, vectors, subseed(seed, "inner"))
+        inner.predictor.train(inner.anonymiser.data(data), self, seed, context, "inner")
+        return inner
 
     def load(self, folder: Path, schema: Schema, vectors: WordVectors) -> TrainedInner:
-        return _lazy.predictor.TrainedRelationalInner(self, schema, vectors, folder)
+        return self._inner(schema, vectors, folder)
+
+    def _inner(self, schema: Schema, vectors: WordVectors, start: int | Path) -> AnonymousInner:
+        anonymiser = Anonymiser(schema, vectors)
+        predictor = _lazy.predictor.RelationalPredictor.of(self, anonymiser.schema, start)
+        return AnonymousInner(anonymiser, predictor)
 
 
 def _unmarked(schema: Schema) -> Schema:
