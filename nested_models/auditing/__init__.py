@@ -12,7 +12,7 @@ from typing import Any
 from nested_models import sweep
 from nested_models.adapters.prompted import BlackBox
 from nested_models.auditing.estimate import Estimate, Forecast
-from nested_models.auditing.findings import Audit, TrialFindings
+from nested_models.auditing.findings import Audit, Findings, TrialFindings
 from nested_models.auditing.judge import refused_longer
 from nested_models.auditing.trials import AuditTask, choose
 from nested_models.auditing.verdicts import conclude
@@ -46,13 +46,15 @@ def audit(
     examples: int | None = None,
     timeout: float | None = None,
     rerun: bool = False,
+    with_published: bool | Sequence[str] = False,
 ) -> Audit:
     """Train a model on each task that it accepts, question it, and give its profile and verdict.
 
     `tasks` holds names of tasks or groups, `Rule`s and `FileTask`s. `settings` look like
     `{"task.mix": 0.1}`, and `examples` caps the predictions of a task and seed. `say` is told
-    how long the trials will take, as soon as that is known; `estimate_only` ends there. The other
-    arguments are those of `run`.
+    how long the trials will take, as soon as that is known; `estimate_only` ends there.
+    `with_published` sets the model among all the published audits, or the named ones, on the tasks
+    that they share. The other arguments are those of `run`.
     """
     sweep.check_start("audit", workers, timeout=timeout)
     if not isinstance(model, Model):
@@ -60,6 +62,11 @@ def audit(
     settings, store, command = dict(settings or {}), Store(out), command or sweep.this_script()
     tasks = ["english" if model.reads_text else "symbols"] if tasks is None else tasks
     model, chosen = with_settings(model, tasks, examples, settings)
+    rivals = None
+    if with_published:
+        from nested_models.auditing.leaderboard import published_for
+
+        rivals = published_for(chosen, with_published)
     if seeds is None:  # Where nothing is trained, another seed would only ask other stories.
         is_in_text = all(isinstance(task.original, StoryTask) for task in chosen)
         seeds = 1 if is_in_text and model.reads_text else SEEDS
@@ -102,22 +109,15 @@ def audit(
     elif estimate_only:
         return Audit(refused)
 
-    findings = conclude(
-        model.title,
-        chosen,
-        seed_list,
-        _by_task_and_seed(done.results, too_long),
-        settings=settings,
-        refused=refused,
-        errors={failure.trial.task.name: failure.error for failure in done.failures},
-        warnings=[*_readouts(done.results), *(n for _, own in done.results for n in own.notes)],
-    )
+    errors = {failure.trial.task.name: failure.error for failure in done.failures}
+    why = {"settings": settings, "refused": refused, "errors": errors}
+    findings = findings_of(model, chosen, seed_list, done.results, too_long, **why)
     from nested_models.auditing.page import publish
 
     folder = store.report_folder(experiment.name)
     unused = [model.unused_settings(schema) for schema in accepted.values()]
     idle = {f"model.{key}" for own in unused for key in own if all(key in one for one in unused)}
-    found = publish(findings, folder, command, model, done.results, usage, idle)
+    found = publish(findings, folder, command, model, done.results, usage, idle, rivals)
     page = found.page if done.results else None
     return replace(found, refused=refused, estimate=expected, page=page, failures=done.failures)
 
@@ -131,17 +131,31 @@ def _estimate(trials: list[Trial], runner: sweep.Runner, say: Say, rerun: bool) 
     return forecast.estimate
 
 
-def _by_task_and_seed(
-    results: Sequence[Result], too_long: Mapping[str, str]
-) -> dict[tuple[str, int], TrialFindings]:
-    """`too_long` says why the model was not asked a task's longer inputs."""
-    found = {}
+def findings_of(
+    model: Model,
+    tasks: Sequence[AuditTask],
+    seeds: Sequence[int],
+    results: Sequence[Result],
+    too_long: Mapping[str, str],
+    **options: Any,
+) -> Findings:
+    """`too_long` says why a task's longer inputs were not asked. `options` go to `conclude`."""
+    each = {}
     for trial, record in results:
-        found[trial.task.name, trial.seed] = own = TrialFindings.model_validate(record.findings)
+        each[trial.task.name, trial.seed] = own = TrialFindings.model_validate(record.findings)
         if reason := too_long.get(trial.task.name):
             own.profile.update((refusal := refused_longer(reason)).profile)
             own.checks.update(refusal.checks)
-    return found
+    found = conclude(model.title, tasks, seeds, each, warnings=_notes(results), **options)
+    for trial, record in results:
+        task = found.tasks[trial.task.name]
+        if record.device == "CPU" and not isinstance(
+            model, BlackBox
+        ):  # Else the work is elsewhere.
+            task.cpu_seconds[trial.seed] = record.cpu_seconds_by_part
+        if record.parameters is not None and record.parameters >= (task.parameters or 0):
+            found.tasks[trial.task.name] = task.model_copy(update={"parameters": record.parameters})
+    return found.model_copy(update={"invariance": model.built_in.invariance})
 
 
 class _Saying(Observer):
@@ -156,12 +170,14 @@ class _Saying(Observer):
             self._say(f"{trial}: {outcome.findings['summary']}")
 
 
-def _readouts(results: Sequence[Result]) -> list[str]:
-    """What we put on top of a user's encoder, which decides what it can answer."""
+def _notes(results: Sequence[Result]) -> list[str]:
+    """The trials' notes, and the read-out that we put on a user's encoder, each with its tasks."""
     tasks = defaultdict(list)
     for trial, record in results:
-        tasks[record.facts.get("readout")].append(trial.task.title)
-    return [f"On {listed(own)}, the read-out is {what}." for what, own in tasks.items() if what]
+        readout = [f"the read-out is {own}."] if (own := record.facts.get("readout")) else []
+        for note in (*readout, *record.notes):
+            tasks[note].append(trial.task.title)
+    return [f"On {listed(own, len(own))}, {note}" for note, own in tasks.items()]
 
 
 def with_settings(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import ChainMap
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import takewhile
@@ -12,6 +13,8 @@ from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, ConfigDict, computed_field
+
+from nested_models.models.base import Invariance
 
 if TYPE_CHECKING:
     from nested_models.analysis.tables import Table
@@ -152,6 +155,11 @@ class TaskFindings(_Found):
     profile: Profile = {}
     checks: dict[str, Check]
     stories: Stories | None = None
+    fit: dict[int, float] = {}
+    """Each seed's accuracy on its training examples."""
+    parameters: int | None = None
+    cpu_seconds: dict[int, dict[str, float]] = {}
+    """By seed, and then by the id of the trial or of a pretrained part, which tasks may share."""
 
 
 class Findings(_Found):
@@ -160,6 +168,7 @@ class Findings(_Found):
     profile: Profile = {}
     """An audit of version 0.2 has none."""
     model: str
+    invariance: Invariance = "not stated"
     seeds: dict[int, str]
     examples: int
     settings: dict[str, str]
@@ -167,6 +176,22 @@ class Findings(_Found):
     """Only an audit of version 0.2 has any, since such settings are now refused."""
     warnings: list[str]
     tasks: dict[str, TaskFindings]
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def parameters(self) -> int | None:
+        """The most on any task."""
+        known = [task.parameters for task in self.tasks.values() if task.parameters is not None]
+        return max(known, default=None)
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def cpu_seconds(self) -> float | None:
+        """What a seed takes on all its tasks, as a mean over the seeds that were timed on each."""
+        answered = [task.cpu_seconds for task in self.tasks.values() if task.checks]
+        timed = [seed for seed in self.seeds if answered and all(own.get(seed) for own in answered)]
+        totals = [sum(ChainMap(*(own[seed] for own in answered)).values()) for seed in timed]
+        return round(fmean(totals), 1) if totals else None
 
     def to_json(self) -> str:
         """The text of `audit.json`, which leaves out the tallies that only the heatmaps need."""
@@ -201,3 +226,5 @@ class Audit:
     """The profile of each task."""
     capacity_table: Table | None = None
     """For tasks in a natural language: the capacity, the wordings and the margins."""
+    leaderboard: Table | None = None
+    """With `with_published`: the model among the published ones."""

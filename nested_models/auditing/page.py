@@ -11,12 +11,14 @@ from pydantic import ValidationError
 
 from nested_models.analysis.page import machine, prompts_of, render, settings_of
 from nested_models.analysis.tables import Table
+from nested_models.auditing import leaderboard_plot
 from nested_models.auditing.capacity import capacity_table, curves, stories_of
 from nested_models.auditing.cells import PLOTTED
 from nested_models.auditing.evidence import DETECTED_LOSS, FALSE_ALARMS, SLIPS, TOLERATED_LOSS
 from nested_models.auditing.findings import Ability, Audit, Check, Findings, TaskFindings
 from nested_models.auditing.heatmaps import heatmap
 from nested_models.auditing.judge import BAR
+from nested_models.auditing.leaderboard import Leaderboard
 from nested_models.auditing.verdicts import MIXED, REFUSED, WORDS
 from nested_models.errors import listed
 from nested_models.models.base import Model
@@ -62,10 +64,12 @@ def publish(
     results: Sequence[Result] = (),
     usage: Mapping[str, str] | None = None,
     idle: Container[str] = (),
+    rivals: tuple[Sequence[Findings], Sequence[str]] | None = None,
 ) -> Audit:
     """Write the page and its files, without the model's `idle` settings.
 
-    An audit of predictions has no model and no results.
+    An audit of predictions has no model and no results. `rivals` are other audits, and the tasks
+    on which to compare with them.
     """
     settings = settings_of("model", [model])[0][1] if model else {}
     used = {key: value for key, value in settings.items() if key not in idle}
@@ -78,6 +82,8 @@ def publish(
         if any(check.cells.keys() & PLOTTED for check in task.checks.values())
     }
     capacity = curves(stories) if (stories := stories_of(findings)) else None
+    board = Leaderboard(*rivals, findings) if rivals else None
+    board_files = leaderboard_plot.files(board) if board else {}
     page = render(
         "audit.html",
         findings=findings,
@@ -85,6 +91,8 @@ def publish(
         checks=checks_table(findings),
         failures=_failures(findings),
         questions={name: QUESTIONS[name] for name in _columns(findings) if name in QUESTIONS},
+        leaderboard=board and board.table(),
+        leaderboard_png=board_files.get("leaderboard.png"),
         heatmaps=heatmaps,
         capacity=capacity_table(findings),
         curves=capacity,
@@ -102,7 +110,7 @@ def publish(
     files = {name: text.encode(errors="backslashreplace") for name, text in texts.items()}
     files |= {re.sub(r"[^\w.-]", "_", f"heatmap_{name}.png"): png for name, png in heatmaps.items()}
     files |= {"capacity.png": capacity} if capacity else {}
-    written = outputs.publish(files, folder, "audit")
+    written = outputs.publish(files | board_files, folder, "audit")
     return Audit(
         refused={},
         verdicts={name: task.verdict for name, task in findings.tasks.items()},
@@ -115,6 +123,7 @@ def publish(
         profile=findings.profile,
         profile_table=profile_table(findings),
         capacity_table=capacity_table(findings),
+        leaderboard=board.table() if board else None,
     )
 
 

@@ -15,6 +15,7 @@ from nested_models.auditing.findings import (
     TaskFindings,
     TrialFindings,
 )
+from nested_models.auditing.questions import FIT
 from nested_models.errors import listed
 from nested_models.tasks import GROUPS
 from nested_models.tasks.base import Task
@@ -40,13 +41,18 @@ _SUBJECTS = {
 }
 
 
-def verdict_of(profiles: Iterable[Profile]) -> str:
+def verdict_of(profiles: Iterable[Mapping[str, Measure]]) -> str:
     """The verdict that follows from the profiles of some tasks."""
     found = {(name, own.holds) for profile in profiles for name, own in profile.items()}
     if found & {(RECOMBINATION, False), (NEW_SYMBOLS, False)}:
         return DOES_NOT_BIND
     lacking = {name for name, holds in found if not holds}
     return INCONCLUSIVE if lacking - {LENGTH} else AT_TRAINED_LENGTHS if lacking else BINDS
+
+
+def of_most(verdicts: Iterable[str]) -> str:
+    """The commonest, or the worse one on a tie."""
+    return max(VERDICTS, key=Counter(verdicts).__getitem__)
 
 
 def in_a_line(profile: Profile) -> str:
@@ -79,8 +85,7 @@ def conclude(
         own = {seed: results.get((task.name, seed)) for seed in seeds}
         profiles[task.name] = {seed: r.profile if r else missing for seed, r in own.items()}
     by_seed = {seed: verdict_of(own[seed] for own in profiles.values()) for seed in seeds}
-    counts = Counter(by_seed.values())
-    verdict = max(VERDICTS, key=counts.__getitem__)
+    verdict = of_most(by_seed.values())
     deciding = [seed for seed in seeds if by_seed[seed] == verdict]
 
     found = {}
@@ -90,7 +95,9 @@ def conclude(
         words = dict.fromkeys(seeds, without)
         words |= {seed: _task_verdict(profiles[task.name][seed]) for seed in checks}
         stories = [told for s in checks if (told := results[task.name, s].stories)]
+        fits = {seed: own[FIT].accuracy for seed, own in checks.items() if FIT in own}
         found[task.name] = TaskFindings(
+            fit={seed: accuracy for seed, accuracy in fits.items() if accuracy is not None},
             verdict=words[seeds[0]] if len(set(words.values())) == 1 else MIXED,
             label=task.title,
             seeds=words,
@@ -103,7 +110,7 @@ def conclude(
             },
         )
     profile, used = _worst_over_tasks(found), {key: str(value) for key, value in settings.items()}
-    head = f"Verdict: {verdict} ({counts[verdict]} of {counts.total()} seeds)"
+    head = f"Verdict: {verdict} ({len(deciding)} of {len(by_seed)} seeds)"
     groups = [name for name, own in GROUPS.items() if {t.name for t in own} == found.keys()]
     if groups != ["symbols"]:
         names = listed(t.label if t.label == n else f"{t.label} ({n})" for n, t in found.items())
