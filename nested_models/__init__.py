@@ -6,6 +6,7 @@ The public API is what `__all__` lists here and in `models`, `tasks`, `analysis`
 
 from nested_models.analysis import compare, results
 from nested_models.auditing import audit
+from nested_models.auditing.threshold import threshold
 from nested_models.cli import main
 from nested_models.errors import InputError, StoreError
 from nested_models.explaining import explain
@@ -26,5 +27,6 @@ __all__ = [
     "report",
     "results",
     "run",
+    "threshold",
     "tune",
 ]

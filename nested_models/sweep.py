@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import shlex
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from numbers import Real
@@ -131,6 +131,27 @@ class Runner:
                     options = self.observer, self.threads, checkpoint_seconds
                     failures = run_trials(pending, store, executor, *options)
         return _write_report(saved, store, failures, Observer(), with_published)
+
+    @contextmanager
+    def in_rounds(self) -> Iterator[Callable[[Sequence[Trial]], list[Failure]]]:
+        """For a search: a function that runs some trials. The workers stay between its calls."""
+        executor, has_begun = None, False
+
+        def run_round(trials: Sequence[Trial]) -> list[Failure]:
+            nonlocal executor, has_begun
+            if has_begun:  # The first round has checked what the store holds.
+                pending = plan(trials, self.store, self.observer)
+            else:
+                pending, has_begun = self.begin(trials, trials, rerun=False), True
+            if not pending:
+                return []
+            executor = executor or stack.enter_context(self.working_on(pending))
+            with closing(self.observer):
+                self.observer.planned(pending, len(trials) - len(pending))
+                return run_trials(pending, self.store, executor, self.observer, 1, 30)
+
+        with ExitStack() as stack:
+            yield run_round
 
     @contextmanager
     def reporting_cost(self, trials: Sequence[Trial]) -> Iterator[None]:

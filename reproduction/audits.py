@@ -1,138 +1,115 @@
-"""The published audits: each model's `audit.json`, and the figure and table drawn from them."""
+"""The published audits: each model's `audit.json`, with the ids of the trials behind it."""
 
 import json
 from collections.abc import Sequence
-from io import BytesIO
+from functools import cache, cached_property
+from itertools import takewhile
+from time import monotonic
 
-from matplotlib import style
-from matplotlib.figure import Figure
-from matplotlib.patches import Patch, Rectangle
-
-from nested_models import audit
-from nested_models.analysis.plots.canvas import GREY, INK, STYLE
-from nested_models.analysis.plots.text import wrapped
 from nested_models.analysis.published import BACKEND
-from nested_models.analysis.tables import Table
-from nested_models.auditing import SEEDS, verdicts
-from nested_models.auditing.findings import Findings, TaskFindings
+from nested_models.auditing import SEEDS, accepted_tasks, findings_of, leaderboard
+from nested_models.auditing.findings import Findings
 from nested_models.auditing.trials import choose
 from nested_models.cli import terminal
-from nested_models.cli.terminal import ProgressDisplay
+from nested_models.errors import counted
 from nested_models.models import MODELS, Model
-from nested_models.runs.trial import Trial
-from nested_models.tasks import PAPER_TASKS
-from reproduction import language_models
+from nested_models.runs.store import Store
+from nested_models.runs.trial import Result, Trial
+from nested_models.tasks import GROUPS
+from reproduction import computing, language_models
 from reproduction.checkout import AUDITS, Checkout, write
 
-_PRESETS = ("transformer", "lstm", "bert", "ot_it", "ol_ind", "binder", "esbn", "relational")
-AUDITED: dict[str, tuple[Model, int]] = {
-    **{name: (model, 1) for name, model in language_models.MODELS.items()},
-    **{name: (MODELS[name], 1) for name in ("gpt", "mamba", "deltanet")},
-    **{name: (MODELS[name], SEEDS) for name in _PRESETS},
-}
-"""Each model, and its number of seeds."""
-
-_NOT_LONGER = "passes, but not longer inputs"
-_COLOURS = {
-    verdicts.PASSES: "#4393c3",
-    _NOT_LONGER: "#b5d7ea",
-    verdicts.UNGENERALISED: "#f0a07c",
-    verdicts.UNLEARNED: "#bdbdbd",
-    verdicts.REFUSED: "#f5f5f5",
-}
+AUDITED: dict[str, Model] = MODELS | language_models.MODELS
+LONGEST_SEED = 15 * 60
+"""A model whose seed takes more CPU seconds gets only one."""
 
 
-def compute(checkout: Checkout, models: Sequence[str], out: str, workers: int | None) -> bool:
-    """Audit these models, and keep what was found. False if a trial failed."""
-    for name in models:
-        (model, seeds), display = AUDITED[name], ProgressDisplay(f"audit of {name}")
-        found = audit(model, out, seeds=seeds, workers=workers, say=terminal.say, observer=display)
-        if found.failures:
-            return False
-        kept = json.loads(found.files[1].read_bytes()) | {"trials": trial_ids(name)}
-        write(
-            checkout.figures / AUDITS / f"{name}.json", (json.dumps(kept, indent=1) + "\n").encode()
-        )
-    return True
+class PlannedAudit:
+    """A preset on the tasks of `all` that it accepts, or a language model in English."""
+
+    def __init__(self, name: str) -> None:
+        self.name, self.model = name, AUDITED[name]
+        self.most_seeds = 1 if self.model.reads_text else SEEDS
+        group = "english" if self.model.reads_text else "all"
+        self.tasks = choose([group], self.model.audit_examples, {})
+        self.accepted, self.refused, self.too_long = accepted_tasks(self.model, self.tasks, 0)
+
+    def trials(self, seeds: int) -> list[Trial]:
+        """Those of so many seeds from 0 up."""
+        return [Trial(self.model, t, seed, BACKEND) for t in self.accepted for seed in range(seeds)]
+
+    def published(self, checkout: Checkout) -> Findings | None:
+        """None unless `figures/` has an audit of today's model and tasks."""
+        if not (file := checkout.figures / AUDITS / f"{self.name}.json").exists():
+            return None
+        kept = json.loads(file.read_bytes())
+        is_current = kept.get("trials") == [trial.id for trial in self.trials(len(kept["seeds"]))]
+        return Findings.model_validate(kept) if is_current else None
+
+    def publish(self, checkout: Checkout, stores: Sequence[Store]) -> None:
+        """Keep the seeds that the stores have finished, unless `figures/` has more."""
+        records = {
+            trial.id: next(filter(None, (store.record(trial.id) for store in stores)), None)
+            for trial in self.trials(self.most_seeds)
+        }
+        counts = range(1, self.most_seeds + 1)
+        seeds = sum(all(records[trial.id] for trial in self.trials(count)) for count in counts)
+        before = len(found.seeds) if (found := self.published(checkout)) else 0
+        if not self.accepted or seeds < max(before, 1):
+            return
+        results = [Result(t, record) for t in self.trials(seeds) if (record := records[t.id])]
+        how = {"settings": {}, "refused": self.refused}
+        found = findings_of(self.model, self.tasks, range(seeds), results, self.too_long, **how)
+        kept = json.loads(found.to_json()) | {"trials": [trial.id for trial, _ in results]}
+        text = json.dumps(kept, indent=1) + "\n"
+        write(checkout.figures / AUDITS / f"{self.name}.json", text.encode())
+        if seeds > before:
+            terminal.say(f"audit of {self.name}: {counted(seeds, 'seed')} published")
+
+    def wants(self, seeds: int, checkout: Checkout) -> bool:
+        """Whether it should have so many seeds, and has one fewer."""
+        if not (found := self.published(checkout)):
+            return seeds == 1
+        is_quick = (found.cpu_seconds or 0) <= LONGEST_SEED
+        return len(found.seeds) + 1 == seeds <= self.most_seeds and is_quick
 
 
-def trial_ids(name: str) -> list[str]:
-    """They show whether a published audit is still of today's model and tasks."""
-    model, seeds = AUDITED[name]
-    tasks = choose(
-        ["english" if name in language_models.MODELS else "symbols"], model.audit_examples, {}
-    )
-    return [Trial(model, task, seed, BACKEND).id for task in tasks for seed in range(seeds)]
+def compute(
+    checkout: Checkout,
+    names: Sequence[str],
+    store: Store,
+    seeds: int,
+    workers: int | None,
+    minutes: float,
+) -> bool:
+    """Run one seed of every model and then the next, and publish. False if a trial failed."""
+    audits, deadline, went_well = [*map(PlannedAudit, names)], monotonic() + 60 * minutes, True
+    for count in range(1, seeds + 1):
+        trials = [t for own in audits if own.wants(count, checkout) for t in own.trials(count)]
+        try:
+            if trials and (left := deadline - monotonic()) > 0:
+                went_well &= computing.compute(trials, store, workers, left / 60)
+        finally:
+            with checkout.locked():
+                for own in audits:
+                    own.publish(checkout, [store])
+    return went_well
 
 
-def published(checkout: Checkout, in_english: bool = False) -> list[Findings]:
-    names = (name for name in AUDITED if (name in language_models.MODELS) == in_english)
-    files = (checkout.figures / AUDITS / f"{name}.json" for name in names)
-    return [Findings.model_validate_json(file.read_bytes()) for file in files if file.exists()]
+def merge(checkout: Checkout, stores: Sequence[Store]) -> None:
+    """Publish the audits that these stores have finished, without training."""
+    records = (record for store in stores for record in store.records() if record.suite == "audit")
+    with checkout.locked():
+        for name in sorted({own.model["settings"]["name"] for own in records} & AUDITED.keys()):
+            PlannedAudit(name).publish(checkout, stores)
 
 
-def table(audits: Sequence[Findings]) -> Table:
-    """For each model, the failed check of trained length with the highest accuracy."""
-    rows = []
-    for found in audits:
-        failed = [
-            (task.label, name, check)
-            for task in found.tasks.values()
-            for name, check in task.checks.items()
-            if check.counterexample and name not in ("fit", "longer") and task.checks["fit"].holds
-        ]
-        row = [found.model, _verdict(found), "–", "–", "–"]
-        if failed:
-            label, name, check = max(failed, key=lambda own: own[2].accuracy or 0)
-            example = check.counterexample
-            assert example
-            answers = f"`{example.input}` gives `{example.got}`, not `{example.expected}`"
-            row[2:] = f"{label}, `{name}`", str(check.pattern), answers
-        rows.append(row)
-    header = ("Model", "Verdict", "Its narrowest failure", "Pattern", "Smallest failing input")
-    return Table(AUDITS, "Audits", header, rows)
+def published(checkout: Checkout, names: Sequence[str]) -> list[Findings]:
+    found = leaderboard.read(checkout.figures / AUDITS)
+    return [found[name] for name in names if name in found]
 
 
-def draw(audits: Sequence[Findings]) -> bytes:
-    """A row for each model, and in each task's cell a stripe for each seed."""
-    with style.context(["default", STYLE]):
-        figure = Figure(figsize=(9.2, 1.1 + 0.42 * len(audits)), layout="constrained")
-        axes = figure.subplots()
-        for y, found in enumerate(audits):
-            for x, task in enumerate(found.tasks.values()):
-                width = 0.94 / len(task.seeds)
-                for n, seed in enumerate(task.seeds):
-                    corner, colour = (x - 0.47 + n * width, y - 0.45), _colour(task, seed)
-                    axes.add_patch(Rectangle(corner, width, 0.9, facecolor=colour, lw=0))
-                axes.text(x, y, _first_failure(task), ha="center", va="center", size=7, color=INK)
-            axes.text(
-                len(PAPER_TASKS) - 0.4, y, _verdict(found), va="center", weight="bold", size=8.5
-            )
-        labels = [wrapped(task.title.replace("/", "/ "), 0.85, 8) for task in PAPER_TASKS]
-        axes.set_xticks(range(len(PAPER_TASKS)), [label.replace("/ ", "/") for label in labels])
-        axes.set_yticks(range(len(audits)), [found.model for found in audits], size=9)
-        axes.set(
-            xlim=(-0.5, len(PAPER_TASKS) + 1.6), ylim=(len(audits) - 0.5, -0.5), frame_on=False
-        )
-        axes.tick_params(length=0, labeltop=True, labelbottom=False)
-        key = [Patch(facecolor=colour, label=label) for label, colour in _COLOURS.items()]
-        note = "A stripe is a seed. A cell names the first check that fails on any of them."
-        legend = figure.legend(handles=key, loc="outside lower center", ncols=len(key), title=note)
-        legend.get_title().set_color(GREY)
-        figure.savefig(png := BytesIO(), format="png", dpi=200)
-    return png.getvalue()
-
-
-def _verdict(found: Findings) -> str:
-    count = list(found.seeds.values()).count(found.verdict)
-    return f"{found.verdict} ({count} of {len(found.seeds)})"
-
-
-def _colour(task: TaskFindings, seed: int) -> str:
-    longer = task.checks.get("longer")
-    is_short = task.seeds[seed] == verdicts.PASSES and longer and seed in longer.failed_seeds
-    return _COLOURS[_NOT_LONGER if is_short else task.seeds[seed]]
-
-
-def _first_failure(task: TaskFindings) -> str:
-    return next((name for name, check in task.checks.items() if check.failed_seeds), "")
+def board(checkout: Checkout) -> leaderboard.Leaderboard:
+    """That of the presets."""
+    tasks = [task.name for task in GROUPS["all"]]
+    return leaderboard.Leaderboard(published(checkout, list(MODELS)), tasks)

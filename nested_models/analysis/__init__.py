@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 from nested_models.analysis.figures import (
     Bars,
     Curves,
+    Heatmap,
     NothingToShowError,
     PairedInterval,
     PaperTable,
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
     from nested_models.analysis.comparison import Comparison
     from nested_models.analysis.plots.canvas import Picture
 
-__all__ = ["Bars", "Curves", "PaperTable", "Scorecard", "draw"]
+__all__ = ["Bars", "Curves", "Heatmap", "PaperTable", "Scorecard", "draw"]
 
 
 def results(
@@ -78,7 +79,7 @@ def compare(
 
 
 def draw(figure: Plot, scores: pd.DataFrame, ax: Axes | Sequence[Axes] | None = None) -> Picture:
-    """Draw `Bars`, `Curves` or a `Scorecard` from what `results` returned, or from some rows of it.
+    """Draw a plot, such as `Bars`, from what `results` returned, or from some rows of it.
 
     It goes onto a figure of its own, or onto `ax`: an `Axes` for each of its panels.
     """

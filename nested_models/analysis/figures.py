@@ -121,6 +121,16 @@ class Scorecard(Plot):
     split: Split = "test"
 
 
+class Heatmap(Plot):
+    """A test score over two settings, with a panel a model. Cells that did not fit are marked."""
+
+    name: str = "heatmap"
+    x: str
+    """A dotted key, such as `task.train_size`."""
+    y: str = "task.mix"
+    metric: str = "accuracy"
+
+
 class PaperTable(Settings):
     """A table of Gröndahl and Asokan (2022), with the published value beside ours."""
 

@@ -14,6 +14,7 @@ _PLAIN = (
 _TITLES = {metric: metric.replace("_", " ") for metric in _PLAIN.split()} | {
     "f1": "F1",
     WITHHELD: "withheld-word accuracy",
+    "new_symbols_accuracy": "accuracy on new symbols",
     "seen_share": "share seen in training",
     "template_spread": "spread over templates",
     "wording_spread": "spread over wordings",

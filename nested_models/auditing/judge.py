@@ -24,10 +24,8 @@ from nested_models.auditing.questions import (
 )
 from nested_models.errors import InputError, StoreError, TrainingError, one_line
 from nested_models.tasks.examples import Answer, Input, Predict, is_unanswered, is_unparsed
-from nested_models.tasks.questions import LENGTH, NEW_SYMBOLS, RECOMBINATION, RULE
+from nested_models.tasks.questions import FITTED, LENGTH, NEW_SYMBOLS, RECOMBINATION, RULE
 
-BAR = 0.95
-"""The accuracy on its training examples at which a model has fitted them."""
 _FIRST_ROUND = 32
 _FOR_CHANCE = 256
 """So many familiar questions are asked before a model is said to be at chance."""
@@ -137,7 +135,7 @@ class Judge:
                 break
 
         for name, own in asked.items():
-            is_low = name == FIT and own.items and self._accuracy(own) < BAR
+            is_low = name == FIT and own.items and self._accuracy(own) < FITTED
             self._note(name, own, found[name].cell, not (found[name].fails or is_low))
         if fails and all(self._checks[name].holds for name in asked):
             rows = overall.cell.rows[pooled.wrong[overall.cell.rows]]
@@ -242,7 +240,7 @@ class Judge:
             right = len(inputs) - int(tally.wrong.sum())
             commonest = max(Counter(map(self._right, inputs)).values()) / len(inputs)
             chance = max(commonest, fmean(map(self.questions.chance, inputs)))
-            if right >= BAR * len(inputs) or evidence.beats_chance(right, len(inputs), chance):
+            if right >= FITTED * len(inputs) or evidence.beats_chance(right, len(inputs), chance):
                 return False
         return True
 

@@ -13,15 +13,22 @@ import pandas as pd
 from nested_models.analysis import frame
 from nested_models.analysis.tables import Table
 from nested_models.auditing.findings import Findings, TaskFindings
-from nested_models.auditing.judge import BAR
 from nested_models.auditing.trials import AUDITED, AuditTask
-from nested_models.auditing.verdicts import MIXED, REFUSED, VERDICTS, WORDS, of_most, verdict_of
+from nested_models.auditing.verdicts import (
+    MIXED,
+    REFUSED,
+    UNFITTED,
+    VERDICTS,
+    WORDS,
+    of_most,
+    verdict_of,
+)
 from nested_models.errors import InputError, listed, unknown
 from nested_models.resources import shipped
 from nested_models.settings import digest
-from nested_models.tasks.questions import ABILITIES
+from nested_models.tasks.questions import ABILITIES, FITTED
 
-NAME, UNFITTED = "leaderboard", "did not fit"
+NAME = "leaderboard"
 STATES = (UNFITTED, WORDS[False], WORDS[None], MIXED, WORDS[True])
 """Of one ability on one task, from the worst to the best."""
 GROUPS = {
@@ -34,7 +41,7 @@ GROUPS = {
 _METHOD = (
     "For each ability: the tasks on which it holds on every seed, out of those that test it, and "
     "the lowest mean accuracy that was measured on any task, rounded down.",
-    f"A model did not fit a task if, on any seed, it was right on under {BAR} of its training "
+    f"A model did not fit a task if, on any seed, it was right on under {FITTED} of its training "
     "examples. On that seed, no ability counts as holding or as failing.",
     "The verdict is that of most seeds, and the seeds are those that gave it, out of all.",
     "† The model refuses some of the tasks, and is judged on the others.",
@@ -79,7 +86,9 @@ class Entry:
     @property
     def unfitted(self) -> int:
         """The number of tasks that some seed did not fit."""
-        return sum(min(own.fit.values(), default=1) < BAR for own in self.findings.tasks.values())
+        return sum(
+            min(own.fit.values(), default=1) < FITTED for own in self.findings.tasks.values()
+        )
 
     @property
     def costs(self) -> tuple[str, str]:
@@ -118,7 +127,7 @@ class Entry:
 
 def _state(task: TaskFindings, ability: str) -> str:
     found = {
-        UNFITTED if task.fit.get(seed, 1) < BAR else WORDS[own.holds]
+        UNFITTED if task.fit.get(seed, 1) < FITTED else WORDS[own.holds]
         for seed, own in task.profile[ability].seeds.items()
     }
     return MIXED if WORDS[True] in found and len(found) > 1 else min(found, key=STATES.index)

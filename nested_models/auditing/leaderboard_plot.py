@@ -54,7 +54,9 @@ def draw(board: Leaderboard) -> Picture:
 
         x = _column(axes, 0, "Model", {y: brief(entry.label, 48) for y, entry in rows})
         bound = [y for y, entry in rows if entry.verdict in (BINDS, AT_TRAINED_LENGTHS)]
-        x = _column(axes, x, "Verdict", {y: entry.verdict for y, entry in rows}, bound)
+        x = _column(
+            axes, x, "Verdict", {y: e.verdict + " †" * e.is_partial for y, e in rows}, bound
+        )
         x = _column(axes, x, "Seeds", {y: entry.seeds for y, entry in rows})
         unfitted = {y: f"▼ {entry.unfitted}" for y, entry in rows if entry.unfitted}
         x = _column(axes, x, "Did\nnot fit", unfitted, list(unfitted))
@@ -100,7 +102,9 @@ def _ability(
     )
     for task, place in places.items():
         axes.text(place, -0.05, task, _SMALL)
+    axes.plot([x - 0.05] * 2, [-0.3, rows[-1][0] + _ROW / 2], color="#d0d0d0", lw=0.5)
     x += len(tasks) * _PITCH
+    axes.text(x + 0.64, -0.05, "tasks  lowest", size=6, color=GREY, ha="right", va="bottom")
     for y, entry in rows:
         for task, state in entry.states(ability).items():
             points[state].append((places[task], y))

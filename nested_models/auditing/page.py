@@ -17,17 +17,16 @@ from nested_models.auditing.cells import PLOTTED
 from nested_models.auditing.evidence import DETECTED_LOSS, FALSE_ALARMS, SLIPS, TOLERATED_LOSS
 from nested_models.auditing.findings import Ability, Audit, Check, Findings, TaskFindings
 from nested_models.auditing.heatmaps import heatmap
-from nested_models.auditing.judge import BAR
 from nested_models.auditing.leaderboard import Leaderboard
 from nested_models.auditing.verdicts import MIXED, REFUSED, WORDS
 from nested_models.errors import listed
 from nested_models.models.base import Model
 from nested_models.runs import outputs
 from nested_models.runs.trial import Result
-from nested_models.tasks.questions import ABILITIES
+from nested_models.tasks.questions import ABILITIES, FITTED
 
 QUESTIONS = {
-    "fit": f"Training examples. It fails below an accuracy of {BAR}",
+    "fit": f"Training examples. It fails below an accuracy of {FITTED}",
     "held_out": "New examples like those of training, or in English, usual stories",
     "minimal_pairs": "Two inputs that differ as little as they can; both answers must be right",
     "swapped": "The paper's own test: each class in the other's vocabulary, or the role-filler "

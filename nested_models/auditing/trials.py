@@ -14,12 +14,15 @@ from nested_models.auditing.stories import judge_for
 from nested_models.auditing.verdicts import in_a_line
 from nested_models.errors import InputError, unknown
 from nested_models.runs.experiment import variants
-from nested_models.tasks import GROUPS, TASKS
+from nested_models.tasks import COPY_REVERSE, GROUPS, TASKS
 from nested_models.tasks.base import Data, Evaluation, Task
 from nested_models.tasks.examples import Example, Input, Predict
 from nested_models.tasks.questions import Auditable, Questions
+from nested_models.tasks.rule import BaseRule
+from nested_models.tasks.rule_questions import RuleQuestions
 
 EXAMPLES, MAX_EXAMPLES = 20_000, 400_000
+MAX_SYMBOLS = 5_120
 _OTHER_CHECKS = 4
 """The number of checks that `rule` and `length` have."""
 _SAMPLE = 500
@@ -90,6 +93,25 @@ class AuditTask(Task):
     def chance(self, data: Data) -> float:
         assert isinstance(data, AuditData)
         return float(np.mean([data.questions.chance(example.input) for example in data.test]))
+
+
+class SizedAudit(AuditTask):
+    """The audit of a rule, at the trained lengths, with a chosen number of training symbols."""
+
+    task_suite = "sized"
+
+    original: BaseRule
+    training_symbols: int = Field(80, ge=2, le=MAX_SYMBOLS, multiple_of=2)
+    """Half of them are in each vocabulary. They are five-letter words, as are the new symbols."""
+    longer: bool = False
+
+    def questions(self, seed: int) -> Questions:
+        return RuleQuestions(self.original, f"audit {seed}", self.training_symbols)
+
+
+SIZED_COPY_REVERSE = SizedAudit(
+    name=COPY_REVERSE.name, label=COPY_REVERSE.label, original=AUDITED[COPY_REVERSE.name]
+)
 
 
 def choose(

@@ -28,6 +28,7 @@ VERDICTS = (DOES_NOT_BIND, INCONCLUSIVE, AT_TRAINED_LENGTHS, BINDS)
 
 PASSES, UNGENERALISED, UNLEARNED = "passes", "fails to generalise", "fails to learn"
 MIXED, REFUSED, NO_RESULT = "depends on the seed", "refused", "no result"
+UNFITTED = "did not fit"
 
 WORDS = {False: "fails", None: "open", True: "holds"}
 """From the worst to the best."""

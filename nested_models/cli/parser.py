@@ -9,11 +9,12 @@ from typing import Any, NoReturn, get_args
 
 from nested_models.analysis.figures import PairedInterval
 from nested_models.auditing import SEEDS
+from nested_models.auditing.threshold import MOST
 from nested_models.auditing.trials import EXAMPLES
 from nested_models.cli import commands, files
 from nested_models.cli.doctor import doctor_command
 from nested_models.cli.explaining import explain_command
-from nested_models.cli.running import audit_command, run_command, tune_command
+from nested_models.cli.running import audit_command, run_command, threshold_command, tune_command
 from nested_models.errors import InputError, unknown
 from nested_models.runs.experiment import MAX_SEED, MAX_TRIALS, Experiment
 from nested_models.tasks import GROUPS
@@ -71,6 +72,16 @@ def program_parser() -> ArgumentParser:
 
     sub = command("audit", audit_command, "find out whether a model binds variables")
     _add_audit_flags(sub)
+
+    sub = command(
+        "threshold", threshold_command, "find the fewest symbols with which a model binds"
+    )
+    sub.add_argument("model", metavar="MODEL", help="a preset, FILE.py or FILE.py:NAME")
+    sub.add_argument("--task", default="copy_reverse", metavar="T", help="default: copy_reverse")
+    sub.add_argument("--most", type=int, default=MOST, metavar="N", help=f"default: {MOST} symbols")
+    sub.add_argument("--seeds", type=parse_seeds, default=SEEDS, metavar="N|A-B", help="default: 3")
+    sub.add_argument("--set", **_REPEATED, metavar="KEY=VALUE", help="change a setting")
+    _add_shared(sub, *_WHERE)
 
     sub = command("explain", explain_command, "find out where and how a model binds")
     _add_explain_flags(sub)
@@ -159,6 +170,8 @@ def _add_audit_flags(parser: ArgumentParser) -> None:
     usual = f"default: {SEEDS}, or 1 for a language model in English"
     add("--seeds", type=parse_seeds, metavar="N|A-B", help=usual)
     add("--set", **_REPEATED, metavar="KEY=VALUE", help="change a setting")
+    rivals = "set it among the published audits: all of them, or these"
+    add("--with-published", nargs="*", metavar="M", help=rivals)
     _add_shared(parser, "--rerun", *_WHERE)
 
 

@@ -1,4 +1,4 @@
-"""The commands that train: `run`, `audit` and `tune`."""
+"""The commands that train: `run`, `audit`, `threshold` and `tune`."""
 
 import re
 import shlex
@@ -11,6 +11,7 @@ from typing import Any
 from nested_models.adapters.prompted import BlackBox
 from nested_models.auditing import SEEDS, Audit, audit
 from nested_models.auditing.exchange import export, judge_predictions
+from nested_models.auditing.threshold import threshold
 from nested_models.auditing.trials import AUDITED
 from nested_models.cli import catalogue, terminal
 from nested_models.cli.request import (
@@ -26,6 +27,7 @@ from nested_models.cli.request import (
 from nested_models.cli.terminal import ProgressDisplay
 from nested_models.errors import InputError, counted
 from nested_models.runs.experiment import Experiment
+from nested_models.runs.runner import Failure
 from nested_models.runs.store import Store
 from nested_models.runs.trial import Trial, distinct_names
 from nested_models.runs.workers import dask_executor
@@ -103,6 +105,10 @@ def _command(options: Namespace, experiment: Experiment) -> str:
 
 
 def audit_command(options: Namespace) -> int:
+    if options.with_published is not None and not options.model:
+        raise InputError(
+            "--with-published goes with a MODEL, and not with --export or --predictions"
+        )
     if options.predictions:
         return _predictions(options)
     check_splits(options)
@@ -116,7 +122,7 @@ def audit_command(options: Namespace) -> int:
         return 0
 
     words = ["nested-models", "audit", options.model]
-    words += as_given(options, "seeds", "tasks", *FILE_FLAGS, "examples")
+    words += as_given(options, "seeds", "tasks", *FILE_FLAGS, "examples", "with-published")
     model = catalogue.one_model(options.model, "an audit")
     found = audit(
         model,
@@ -132,12 +138,39 @@ def audit_command(options: Namespace) -> int:
         examples=options.examples,
         timeout=options.timeout,
         rerun=options.rerun,
+        with_published=published_choice(options),
     )
     _show(found)
-    if found.failures:
-        folder = found.failures[0].file.parent
+    return _status(found.failures)
+
+
+def threshold_command(options: Namespace) -> int:
+    model = catalogue.one_model(options.model, "a search")
+    if len(tasks := audit_tasks([options.task])) != 1:
+        raise InputError(f"--task {options.task}: give one task, as FILE.py:NAME does")
+    found = threshold(
+        model,
+        options.out,
+        task=tasks[0],
+        most=options.most,
+        seeds=options.seeds,
+        settings=audit_settings(options, []),
+        workers=options.workers,
+        timeout=options.timeout,
+        observer=ProgressDisplay(f"threshold of {model.name}"),
+    )
+    for seed, own in found.outcomes.items():
+        terminal.say(f"seed {seed}: " + "; ".join(f"{n:,} {own[n]}" for n in sorted(own)))
+    terminal.say(found.answer)
+    terminal.show_written(found.files)
+    return _status(found.failures)
+
+
+def _status(failures: Sequence[Failure]) -> int:
+    if failures:
+        folder = failures[0].file.parent
         terminal.complain(f"the same command retries the failed trials; tracebacks are in {folder}")
-    return 1 if found.failures else 0
+    return 1 if failures else 0
 
 
 def audit_settings(options: Namespace, tasks: Sequence[Task]) -> dict[str, Any]:
@@ -182,7 +215,9 @@ def _show(found: Audit) -> None:
         return
     terminal.say()
     terminal.say(found.answer)
-    for table in filter(None, (found.profile_table, found.capacity_table, found.table)):
+    for table in filter(
+        None, (found.profile_table, found.capacity_table, found.table, found.leaderboard)
+    ):
         terminal.show_with_notes(table)
     previous = None
     for task, check, given, expected, got, pattern, right_on in found.counterexamples.rows:
@@ -194,6 +229,7 @@ def _show(found: Audit) -> None:
         if right_on:
             terminal.say(f"    {right_on}  ->  right")
     page, findings, *pictures = found.files
+    pictures = [file for file in pictures if file.suffix == ".png"]
     beside = f", with {counted(len(pictures), 'picture')} beside it" if pictures else ""
     for line in ("", found.answer, "", f"wrote {page}{beside}", f"wrote {findings}"):
         terminal.say(line)

@@ -35,7 +35,7 @@ def lacks(model: Loaded, what: str) -> InputError:
 def data_of(trial: Trained) -> Data:
     """The trial's examples, drawn again from its seed."""
     data = trial.task.data(trial.record.seed)
-    if trial.record.suite == "audit":  # Which questions it was asked depended on its answers.
+    if trial.record.suite in ("audit", "sized"):  # Its questions depended on its answers.
         return replace(data, test=stored_examples(trial.folder))
     if [str(example.input) for example in data.test] != [line[0] for line in stored_answers(trial)]:
         address = trial.record.address

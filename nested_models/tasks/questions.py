@@ -15,6 +15,8 @@ from nested_models.tasks.examples import Answer, Example, Input, Tokens
 
 RULE, RECOMBINATION, NEW_SYMBOLS, LENGTH = "rule", "recombination", "new_symbols", "length"
 ABILITIES = (RULE, RECOMBINATION, NEW_SYMBOLS, LENGTH)
+FITTED = 0.95
+"""The accuracy on its training examples at which a model has fitted them."""
 
 Facets = dict[str, Any]
 """Properties of an input, such as `{"length": 7, "position": 3}`, by which errors are grouped."""

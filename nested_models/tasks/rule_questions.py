@@ -9,6 +9,7 @@ from typing import Any
 from zlib import crc32
 
 from nested_models.errors import InputError
+from nested_models.tasks.corpora import corpus
 from nested_models.tasks.examples import Answer, Example, Input, Tokens
 from nested_models.tasks.questions import (
     NEW_SYMBOLS,
@@ -35,10 +36,10 @@ class RuleQuestions(Questions):
 
     The seed deals the symbols out. No training input mixes the vocabularies V1 and V2, and each
     class has one of them. An eighth of each never stands first in an input, and another eighth
-    never first in an answer.
+    never first in an answer. With `count`, V1 and V2 have so many words of the corpus in all.
     """
 
-    def __init__(self, rule: Any, seed: str) -> None:
+    def __init__(self, rule: Any, seed: str, count: int = 0) -> None:
         self.rule, self.seed, self.survey = rule, seed, survey_of(rule)
         self._mix, self._answer_of = getattr(rule, "mix", 0), cache(self.survey.answer)
         trained, whole = self.survey.trained, self.survey.whole
@@ -52,10 +53,16 @@ class RuleQuestions(Questions):
         listed = sorted({*names} - {*self.unlisted})
         dealt = tuple(Deck(seed).sample(listed, len(listed)))
         v1, v2, self.unseen = (dealt[n * size : (n + 1) * size] for n in range(3))
+        if count:
+            v1, v2, self.unseen, self.unlisted = self._words(count)
+            listed, trained = (
+                sorted(v1 + v2 + self.unseen),
+                replace(trained, corpus=corpus("pretest")),
+            )
         self._own, self._shared = (v1, v2), dealt[3 * size :]
         self.trained = v1 + v2 + self._shared
         self._side_of = {symbol: side for side in (0, 1) for symbol in self._own[side]}
-        few = size // 8 if rule.withholds_roles else 0
+        few = len(v1) // 8 if rule.withholds_roles else 0
         self._never_first = v1[:few] + v2[:few]
         self._never_answered = () if trained.classes else v1[few : 2 * few] + v2[few : 2 * few]
 
@@ -65,7 +72,9 @@ class RuleQuestions(Questions):
         if max(whole.max_input_length, whole.max_pair_length) > self._trained_length:
             longest = max(self._trained_length, trained.max_target_length)
             self.short_schema = self.schema
-            self.schema = listing(whole, classes=trained.classes, training_length=longest)
+            self.schema = listing(
+                whole, classes=trained.classes, corpus=trained.corpus, training_length=longest
+            )
 
         if whole.classes != trained.classes:
             self.warnings = (
@@ -76,6 +85,21 @@ class RuleQuestions(Questions):
         applies = {"swapped": has_sides, "moved": few > 0, "mixed": True, "renamed": True}
         self.checks = {check: RECOMBINATION for check in applies if applies[check]}
         self.checks |= dict.fromkeys(["unseen", "unlisted"], NEW_SYMBOLS)
+
+    def _words(self, count: int) -> tuple[Tokens, ...]:
+        """V1, V2, and the unseen and unlisted words. A larger count only adds to V1 and V2."""
+        rule, size, fewest = self.rule, self.survey.symbols, self.survey.fewest_trained
+        if getattr(rule, "shared", 0):
+            raise InputError("task.shared does not go with a chosen number of training symbols")
+        if not fewest <= count <= (most := rule.train_size // 3):
+            raise InputError(
+                f"{rule.name} takes from {fewest} training symbols to a third of task.train_size, "
+                f"which is {most:,}, and not {count:,}"
+            )
+        free = [word for word in corpus("pretest") if word not in rule.markers]
+        words = tuple(Deck(self.seed).sample(free, len(free)))
+        trained = words[2 * size :][:count]
+        return trained[::2], trained[1::2], words[:size], words[size : 2 * size]
 
     def training(self) -> tuple[list[Example], list[Example]]:
         train = self.examples(self.rule.train_size, Deck(f"{self.seed} train"))

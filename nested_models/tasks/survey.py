@@ -31,6 +31,8 @@ class Survey:
     shortest: int
     symbols: int
     """The size of a vocabulary: enough for any trained input, and for most of the longest."""
+    fewest_trained: int
+    """The fewest symbols of two vocabularies that each have enough for any trained input."""
 
     def __init__(self, rule: Any) -> None:
         self.rule, sizes, markers, deck = rule, rule.sizes, rule.markers, Deck("survey")
@@ -49,6 +51,7 @@ class Survey:
         self.shortest = min(example.input.length for example in usual)
         few, many = (sorted(len(self._symbols_in(e.input)) for e in own) for own in (usual, long))
         self.symbols = max(2 * few[-1], many[3 * len(many) // 4], FEWEST_SYMBOLS)
+        self.fewest_trained = max(2 * few[-1], FEWEST_SYMBOLS // 2)
 
     def sample(self, size: int, deck: Deck) -> Example:
         """One of the rule's samples, with its answer."""

@@ -6,7 +6,7 @@ it resumes by proposing again what it did before, and finding those trials in th
 
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from math import inf, isnan, nan
 from statistics import fmean
@@ -23,7 +23,7 @@ from nested_models.models.base import Model, check_task
 from nested_models.models.footprint import Load
 from nested_models.runs import history
 from nested_models.runs.limits import check_size
-from nested_models.runs.runner import Failure, run_trials
+from nested_models.runs.runner import Failure
 from nested_models.runs.store import Store
 from nested_models.runs.trial import Trial
 from nested_models.tasks.validation import SPLIT, ValidationTask
@@ -36,7 +36,6 @@ The sizes do not depend on the number of workers, which would otherwise change t
 """
 _TRIES = 1_000
 """After so many random draws that are all used or refused, the space counts as exhausted."""
-_CHECKPOINT_SECONDS = 30
 _KINDS = {
     "iid": "an in-distribution validation split",
     "shifted": "a validation split that is shifted as the test set is",
@@ -158,21 +157,10 @@ class Search:
                 return False
             return True
 
-        sampler, executor, failures = Sampler(self.space, accepts), None, []
-        with ExitStack() as stack:
+        sampler, failures = Sampler(self.space, accepts), []
+        with runner.in_rounds() as run:
             while proposed := sampler.propose(budget - len(self.candidates)):
-                trials = [trial for values in proposed for trial in self._trials(values)]
-                if self.candidates:  # The first round has checked what the store holds.
-                    pending = sweep.plan(trials, store, observer)
-                else:
-                    pending = runner.begin(trials, trials, rerun=False)
-                if pending:
-                    executor = executor or stack.enter_context(runner.working_on(pending))
-                    with closing(observer):
-                        observer.planned(pending, len(trials) - len(pending))
-                        failures += run_trials(
-                            pending, store, executor, observer, 1, _CHECKPOINT_SECONDS
-                        )
+                failures += run([trial for values in proposed for trial in self._trials(values)])
                 for values in proposed:
                     self.candidates.append(candidate := self._scored(values, store))
                     sampler.tell(values, candidate.sample.mean)

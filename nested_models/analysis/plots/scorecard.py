@@ -58,7 +58,7 @@ def draw_scorecard(plot: Scorecard, sheet: Sheet) -> Picture:
             axes.text(x, y, "–", ha="center", va="center", color=canvas.grey())
             continue
         distance = _distance(sample.mean, levels.get(task, 0.0))
-        _draw_cell(axes, x, y, sample, smalls[model, task] * (column >= needed), distance, size)
+        draw_cell(axes, x, y, sample, smalls[model, task] * (column >= needed), distance, size)
     for x, task in enumerate(tasks):
         level = levels.get(task)
         label = "–" if level is None else "<.01" if level < 0.01 else f"{level:.2f}"
@@ -116,7 +116,7 @@ def _frame(
     return axes, column
 
 
-def _draw_cell(
+def draw_cell(
     axes: Axes, x: int, y: int, sample: Sample, small: str, distance: float, size: float
 ) -> None:
     shade = _SHADES.get_cmap()((distance + 1) / 2)
