@@ -2,8 +2,6 @@
 
 import json
 from collections.abc import Sequence
-from functools import cache, cached_property
-from itertools import takewhile
 from time import monotonic
 
 from nested_models.analysis.published import BACKEND

@@ -46,6 +46,7 @@ PUBLISHED = [
     "architectures",
     "flag_weight",
     "diversity",
+    "training_symbols",
     "length",
 ]
 """Scripts in `experiments/`, in the order in which they are computed."""

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from math import inf
 from typing import NoReturn
 
+from nested_models.auditing import SEEDS
 from nested_models.cli import exit_after, terminal
 from nested_models.cli.parser import OneLineParser, parse_seeds
 from nested_models.errors import unknown
@@ -49,7 +50,10 @@ def main(arguments: Sequence[str] | None = None, checkout: Checkout | None = Non
 
     sub = command("audit", _audit)
     sub.add_argument("models", nargs="*", metavar="MODEL", help="default: all that are published")
-    sub.add_argument("--out", default="runs", metavar="STORE")
+    sub.add_argument("--out", default="runs", metavar="STORE", help="keep it, to add seeds later")
+    most = "up to so many, and one for a model whose seed takes over 15 CPU minutes; default: 3"
+    sub.add_argument("--seeds", type=int, choices=range(1, SEEDS + 1), default=SEEDS, help=most)
+    sub.add_argument("--minutes", type=_minutes, default=inf, metavar="M", help="then stop")
     sub.add_argument("--workers", type=_count, metavar="N")
 
     sub = command("verify", _verify)
@@ -79,8 +83,10 @@ def _pages(checkout: Checkout, options: Namespace) -> int:
 
 
 def _merge(checkout: Checkout, options: Namespace) -> int:
-    """Add the finished trials of stores to figures/, and redraw."""
-    refused = merge(checkout, [Store(root).require() for root in options.stores], options.replace)
+    """Add the finished trials and audits of stores to figures/, and redraw."""
+    stores = [Store(root).require() for root in options.stores]
+    refused = merge(checkout, stores, options.replace)
+    audits.merge(checkout, stores)
     redraw(checkout)
     return 1 if refused else 0
 
@@ -101,11 +107,13 @@ def _compute(checkout: Checkout, options: Namespace) -> int:
 
 
 def _audit(checkout: Checkout, options: Namespace) -> int:
-    """Audit the published models, keep their audit.json, and redraw."""
+    """Run the audits and seeds that figures/ lacks, keep their audit.json, and redraw."""
     for name in set(options.models) - set(audits.AUDITED):
         raise unknown("audited model", name, audits.AUDITED)
-    models = options.models or list(audits.AUDITED)
-    went_well = audits.compute(checkout, models, options.out, options.workers)
+    models, store = list(dict.fromkeys(options.models or audits.AUDITED)), Store(options.out)
+    store.prepare()
+    limits = options.seeds, options.workers, options.minutes
+    went_well = audits.compute(checkout, models, store, *limits)
     redraw(checkout)
     return 0 if went_well else 1
 

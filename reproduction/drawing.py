@@ -4,6 +4,7 @@ from matplotlib import style
 
 from nested_models.analysis.plots.canvas import CAPTION
 from nested_models.analysis.report import Drawings, draw_figures
+from nested_models.auditing import leaderboard_plot
 from nested_models.cli import terminal
 from reproduction import audits, language_models
 from reproduction.checkout import AUDITS, Checkout, write
@@ -17,9 +18,9 @@ def redraw(checkout: Checkout) -> None:
         studies = checkout.studies()
         for study in studies:
             _draw(checkout, study)
-        if audited := audits.published(checkout):
-            write(checkout.figures / AUDITS / "verdicts.png", audits.draw(audited))
-        if audited := audits.published(checkout, in_english=True):
+        if (board := audits.board(checkout)).entries:
+            checkout.fill(AUDITS, leaderboard_plot.files(board), instead_of=[])
+        if audited := audits.published(checkout, list(language_models.MODELS)):
             write(checkout.figures / AUDITS / "english.png", language_models.draw(audited))
         write_pages(checkout, studies)
     for folder in checkout.folders():

@@ -13,7 +13,7 @@ Their prose should give no number that the CSV files could contradict. A templat
         published=true          Adds the papers' values.
     verdicts(claims.NAME)       A list of claims from `reproduction/claims`, judged.
     tally(claims.NAME)          How many of them have each verdict.
-    audits()                    The verdicts in `figures/audits`.
+    leaderboard()               The table of the presets' audits in `figures/audits`.
     progress(), software()      How much has run, and on what.
     zoo.NAME()                  A table of presets, from `reproduction/zoo.py`.
 """
@@ -66,7 +66,7 @@ def _render(template: str, checkout: Checkout, studies: Sequence[Study], figures
         "table": lambda name, *shown, **how: scores.section(named(name), shown, **how),
         "verdicts": lambda paper: markdown.table(verdicts.table(paper, named)),
         "tally": lambda paper: verdicts.tally(paper, named),
-        "audits": lambda: markdown.table(audits.table(audits.published(checkout))),
+        "leaderboard": lambda: markdown.table(audits.board(checkout).table()),
         "progress": lambda: costs.total(studies),
         "software": lambda: markdown.table(costs.software(studies)),
     }

@@ -1,21 +1,51 @@
-"""The repository's own figures/audits/."""
+"""The repository's own figures/audits/, and the command that fills it."""
 
 import json
+from pathlib import Path
 
 import pytest
 
+from nested_models.settings.sources import import_file
 from reproduction import audits
 from reproduction.checkout import AUDITS
 
+ROOT = Path(__file__).parents[2]
 
-@pytest.mark.parametrize("model", audits.AUDITED)
-def test_each_published_audit_is_of_todays_model_and_tasks(model, checkout):
-    """Or else of version 0.2, which the page must then say."""
-    kept = json.loads((checkout.figures / AUDITS / f"{model}.json").read_text())
-    if "profile" in kept:
-        assert kept["trials"] == audits.trial_ids(model), (
-            f"run `python -m reproduction audit {model}`"
-        )
-    else:
-        assert "made by version 0.2" in (checkout.figures.parent / "docs/results.md").read_text()
-    assert (len(kept["seeds"]), kept["settings"]) == (audits.AUDITED[model][1], {})
+
+@pytest.mark.parametrize("name", sorted(own.stem for own in ROOT.glob("figures/audits/*.json")))
+def test_each_published_audit_is_of_todays_model_and_tasks(name, checkout):
+    found = (planned := audits.PlannedAudit(name)).published(checkout)
+    assert found, f"run `python -m reproduction audit {name}`"
+    assert found.invariance == planned.model.built_in.invariance
+
+
+def test_the_leaderboards_csv_file_agrees_with_the_audits(checkout):
+    written = (checkout.figures / AUDITS / "leaderboard.csv").read_bytes()
+    assert written == audits.board(checkout).csv(), "run `make figures`"
+
+
+@pytest.mark.slow
+def test_seeds_are_added_in_parts_and_a_slow_model_gets_one(repository, monkeypatch):
+    small = {"task.train_size": 400, "task.eval_size": 0}
+    tasks = audits.choose(["copy_reverse"], 300, small)
+    monkeypatch.setattr(audits, "choose", lambda *_: tasks)
+    monkeypatch.setattr(
+        audits, "AUDITED", {"needy": import_file(ROOT / "tests/auditing/needy.py").model}
+    )
+    file = repository.root / "figures" / AUDITS / "needy.json"
+
+    def seeds_after(*arguments):
+        assert repository(*arguments)[0] == 0
+        return len(json.loads(file.read_text())["seeds"]) if file.exists() else 0
+
+    assert seeds_after("audit", "--minutes", 0.0001, "--workers", 1) == 0
+    assert seeds_after("audit", "--seeds", 1, "--workers", 1) == 1
+    with monkeypatch.context() as patch:
+        patch.setattr(audits, "LONGEST_SEED", 0)
+        assert seeds_after("audit") == 1
+    assert seeds_after("audit", "--workers", 1) == 3
+    assert seeds_after("audit", "--out", "empty") == 3
+    assert not list(repository.root.glob("empty/trials/*"))
+    whole = file.read_bytes()
+    file.unlink()
+    assert (seeds_after("merge", "runs"), file.read_bytes()) == (3, whole)

@@ -50,7 +50,7 @@ def draw_heatmap(plot: Heatmap, sheet: Sheet) -> Picture:
 
     remarks = [
         f"A cell is hatched if any seed was right on under {FITTED} of its training examples",
-        "A tick at the foot of a cell is the score of one seed, from 0 on the left to 1 on the right",
+        "Ticks at the foot of a cell are the scores of its seeds, from 0 on the left to 1",
     ]
     both = pd.concat([shown, cells])
     both["place"] = [
