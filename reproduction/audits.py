@@ -27,10 +27,13 @@ class PlannedAudit:
 
     def __init__(self, name: str) -> None:
         self.name, self.model = name, AUDITED[name]
-        self.most_seeds = 1 if self.model.reads_text else SEEDS
-        group = "english" if self.model.reads_text else "all"
-        self.tasks = choose([group], self.model.audit_examples, {})
-        self.accepted, self.refused, self.too_long = accepted_tasks(self.model, self.tasks, 0)
+        in_english = name in language_models.MODELS
+        self.most_seeds = 1 if in_english else SEEDS
+        self.tasks = choose(["english" if in_english else "all"], self.model.audit_examples, {})
+        # The language models accept all their tasks, and to ask them would need the network.
+        self.accepted, self.refused, self.too_long = (
+            (self.tasks, {}, {}) if in_english else accepted_tasks(self.model, self.tasks, 0)
+        )
 
     def trials(self, seeds: int) -> list[Trial]:
         """Those of so many seeds from 0 up."""

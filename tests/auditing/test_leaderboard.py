@@ -105,16 +105,8 @@ def shipped(tmp_path, monkeypatch):
 
 @pytest.mark.usefixtures("shipped", "no_workers")
 def test_a_users_model_joins_the_published_ones_on_the_tasks_that_they_share(cli, tmp_path):
-    flags = [
-        "--tasks",
-        "copy_reverse",
-        "sg",
-        "--seeds=1",
-        "--examples=300",
-        "--with-published",
-        "a",
-        "d",
-    ]
+    flags = ["--tasks", "copy_reverse", "sg", "--seeds=1", "--examples=300"]
+    flags += ["--with-published", "a", "d"]
     status, printed, _ = cli(
         "audit", Path(__file__).with_name("needy.py"), *flags, "--out", tmp_path
     )
