@@ -24,6 +24,7 @@ from pathlib import Path
 from jinja2 import Environment, StrictUndefined, TemplateError
 
 from nested_models import InputError
+from nested_models.analysis.tables import Table
 from nested_models.errors import unknown
 from reproduction import audits, claims, costs, markdown, scores, verdicts, zoo
 from reproduction.checkout import Checkout, write
@@ -51,6 +52,10 @@ def pages(checkout: Checkout, studies: Sequence[Study]) -> dict[Path, str]:
     return texts
 
 
+def _with_notes(table: Table) -> str:
+    return f"{markdown.table(table)}\n\n{' '.join(table.notes)}"
+
+
 def _render(template: str, checkout: Checkout, studies: Sequence[Study], figures: str) -> str:
     """`figures` is the link from the page to that folder."""
     by_name = {study.name: study for study in studies}
@@ -66,7 +71,7 @@ def _render(template: str, checkout: Checkout, studies: Sequence[Study], figures
         "table": lambda name, *shown, **how: scores.section(named(name), shown, **how),
         "verdicts": lambda paper: markdown.table(verdicts.table(paper, named)),
         "tally": lambda paper: verdicts.tally(paper, named),
-        "leaderboard": lambda: markdown.table(audits.board(checkout).table()),
+        "leaderboard": lambda: _with_notes(audits.board(checkout).table()),
         "progress": lambda: costs.total(studies),
         "software": lambda: markdown.table(costs.software(studies)),
     }

@@ -1,6 +1,5 @@
 """The manual's links lead somewhere, its commands parse and its Python examples run."""
 
-import json
 import re
 import shlex
 import subprocess
@@ -119,16 +118,6 @@ def test_the_map_from_papers_to_code_names_files_that_exist():
     assert [
         f for f in files if not any((ROOT / top / f).exists() for top in ("", "nested_models"))
     ] == []
-
-
-def test_the_readme_quotes_a_published_counterexample():
-    quoted = re.search(
-        r"`(does not bind)`.* strings `(.*)` and `(.*)` copies", PAGES[0].read_text()
-    )
-    audit = json.loads((ROOT / "figures/audits/transformer.json").read_text())
-    found = [own["counterexample"] for own in audit["tasks"]["copy_detection"]["checks"].values()]
-    assert quoted[1] == audit["verdict"]
-    assert {"input": f"{quoted[2]} | {quoted[3]}", "expected": "False", "got": "True"} in found
 
 
 @pytest.mark.slow

@@ -46,7 +46,8 @@ _METHOD = (
     "The verdict is that of most seeds, and the seeds are those that gave it, out of all.",
     "† The model refuses some of the tasks, and is judged on the others.",
     "Parameters are the most on any task. CPU time is what one seed takes to train and answer on "
-    "all of the model's tasks, with any outer model. It depends on the processor.",
+    "all of the model's tasks, with any outer model. It depends on the processor, and on whether "
+    "compiled code was cached.",
 )
 
 
@@ -152,7 +153,7 @@ class Leaderboard:
                 -VERDICTS.index(entry.verdict),
             )
         )
-        self.notes = [f"Every model is compared on {listed(self.tasks, len(tasks))}.", *_METHOD]
+        self.notes = [f"The tasks are {listed(self.tasks, len(tasks))}.", *_METHOD]
         if own and (others := [name for name in own.tasks if name not in tasks]):
             self.notes.insert(1, f"No published audit has {listed(others)} as yours does.")
         if own and (usual := {found.examples for found in audits} - {own.examples}):
@@ -192,10 +193,9 @@ class Leaderboard:
 
 
 def read(folder: Path) -> dict[str, Findings]:
-    """The audits in a folder, by name. One of version 0.2 has no profile to show."""
+    """The audits in a folder, by name."""
     files = sorted(folder.glob("*.json"))
-    audits = {file.stem: Findings.model_validate_json(file.read_bytes()) for file in files}
-    return {name: found for name, found in audits.items() if found.profile}
+    return {file.stem: Findings.model_validate_json(file.read_bytes()) for file in files}
 
 
 def published_for(
