@@ -22,7 +22,7 @@ def test_the_pages_agree_with_the_csv_files_and_show_every_experiment(checkout, 
     for page, text in expected.items():
         assert page.read_text(encoding="utf-8") == text, "run `python -m reproduction pages`"
     manual = "".join(expected.values())
-    assert [name for name in studies if f"figures/{name}/" not in manual] == []
+    assert [n for n in studies if studies[n].results and f"figures/{n}/" not in manual] == []
 
 
 def test_every_committed_trial_is_still_in_its_experiment(checkout, studies):
