@@ -14,7 +14,8 @@ from nested_models.cli.parser import program_parser
 from nested_models.cli.request import requested
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [ROOT / f"{name}.md" for name in ("README", "CONTRIBUTING", "CHANGELOG")]
+PAGES += sorted((ROOT / "docs").rglob("*.md"))
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
@@ -92,7 +93,7 @@ EXAMPLES = [
     pytest.param(page, code, id=f"{page.stem}-{number}")
     for page in PAGES
     for number, code in enumerate(blocks(page, "python"), start=1)
-    if "SLURMCluster" not in code  # tests/runs/test_slurm.py runs that one.
+    if "SLURMCluster" not in code and page.stem != "tour"  # test_slurm.py and test_tour.py do.
 ]
 BEFORE = {
     "inspection": "run --models transformer --tasks nf --set model.epochs=0 --set model.layers=1"
