@@ -93,9 +93,10 @@ def audit(
         if estimate_only:
             return Audit(refused, _estimate(trials, runner, say, rerun))
         # Long answers take longest to learn. Started last, they would leave other workers idle.
+        # The first trial keeps its place, since the estimate should rest on an ordinary one.
         lengths = {task.name: schema.max_target_length for task, schema in accepted.items()}
         pending = runner.begin(trials, trials, rerun)
-        pending.sort(key=lambda trial: -lengths[trial.task.name])
+        pending[1:] = sorted(pending[1:], key=lambda trial: -lengths[trial.task.name])
         forecast = Forecast(pending, runner, say)
         done = forecast.runner.finish(SavedExperiment(experiment, trials, command), trials, pending)
         expected = forecast.estimate

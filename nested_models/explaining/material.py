@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import combinations
 from statistics import fmean
 from typing import NamedTuple
 
@@ -71,14 +72,31 @@ class Material:
                 other = Example(given.renamed(names), rename(tuple(target), names))
                 yield Example(given, target), other
 
+    def at_the_source(self, pair: Pair) -> Pair:
+        """The pair with the earliest exchange of two names that makes the foil the right answer.
+
+        In a chain of assignments those are the first names, so a map then shows the whole chain.
+        """
+        if not isinstance(self.task, BaseRule):
+            return pair
+        tokens, foil = pair.prompt.split(), pair.foil.strip()
+        fixed = {*self.schema.markers, pair.answer.strip(), foil}
+        firsts = [tokens.index(name) for name in dict.fromkeys(tokens) if name not in fixed]
+        for i, j in combinations(firsts, 2):
+            other = list(tokens)
+            other[i], other[j] = tokens[j], tokens[i]
+            if self.task.answer(Input(tuple(other))) == (foil,):
+                return pair._replace(counterfactual=" ".join(other))
+        return pair
+
     def template(self, facts: int) -> Template | None:
-        """One question with slots for its words. It has as near to so many facts as there are."""
+        """The longest question with as near to so many facts as there are, with slots for words."""
         if isinstance(self.task, StoryTask):
             return _story_template(self.task, facts)
         found = [(own, bound) for own in self.examples if len(bound := self._bindings(own)) > 1]
         if not found:
             return None
-        frame, bound = min(found, key=lambda own: abs(len(own[1]) - facts))
+        frame, bound = min(found, key=lambda own: (abs(len(own[1]) - facts), -own[0].input.length))
         # Training may keep two vocabularies apart, and a symbol from the first place or the answer.
         symbols = set(frame.input.tokens) - set(self.schema.markers)
         for example, _ in found * 2:

@@ -48,7 +48,7 @@ class Study:
         if template := self.templates["binding_ids"]:
             with suppress(InputError):
                 exchanged = Stories(trial, template, 0).exchanged(_PAIRS)
-                self.pairs["positions"] = [Pair(*row) for row in exchanged]
+                self.pairs["positions"] = [self.material.at_the_source(Pair(*p)) for p in exchanged]
         self.findings: dict[str, Finding] = {}
         self.accuracy, self.inability = "", ""
 

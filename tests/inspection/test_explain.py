@@ -10,7 +10,7 @@ import pytest
 
 from nested_models import InputError, explain, load
 from nested_models.auditing.trials import choose
-from nested_models.explaining.material import Material
+from nested_models.explaining.material import Material, Pair
 from nested_models.inspection.stories import Story
 from nested_models.models import GPT, Prompted
 from nested_models.tasks import ASSIGNMENTS, RECALL
@@ -39,6 +39,13 @@ def test_the_rule_agrees_with_every_story_and_pair_that_is_drawn_from_it(name, f
     for text, word in asked:
         assert rule.answer(SimpleNamespace(tokens=tuple(text.split()))) == (word,)
     assert all(pair.foil in pair.prompt.split() for pair in own.pairs)
+
+
+def test_a_chain_is_traced_from_its_first_name():
+    rest = "c = a , d = b , e = c , f = d , e ?"
+    pair = Pair(f"a = v , b = w , {rest}", "", " v", " w")
+    found = material("assignments")[0].at_the_source(pair)
+    assert found.counterfactual == f"b = v , a = w , {rest}"
 
 
 def test_a_template_in_english_follows_what_happens_in_its_story():
