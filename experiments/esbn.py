@@ -21,7 +21,13 @@ experiment = Experiment(
     seeds=3,
     sweep={"task.withheld": [0, 50, 85, 95]},
     figures=[
-        Curves(name="withheld", x="task.withheld", metrics=("accuracy",), splits=("train", "test"))
+        Curves(
+            name="withheld",
+            x="task.withheld",
+            metrics=("accuracy",),
+            splits=("train", "test"),
+            xlabel="Withheld symbols",
+        )
     ],
     note="There are 100 symbols. ESBN trains for 1,500 steps. The Transformer and the LSTM train "
     "until their loss is under 0.01, for at most 3,500.",

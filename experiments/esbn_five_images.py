@@ -9,7 +9,7 @@ experiment = Experiment(
     models=[esbn_images.esbn],
     tasks=[task.replace(withheld=95) for task in esbn_images.experiment.tasks],
     seeds=5,
-    figures=[Bars()],
+    figures=[Bars(metrics=("accuracy",))],
 )
 
 if __name__ == "__main__":

@@ -18,7 +18,13 @@ experiment = Experiment(
     seeds=3,
     sweep={"task.withheld": [0, 50, 85, 95]},
     figures=[
-        Curves(name="withheld", x="task.withheld", metrics=("accuracy",), splits=("train", "test"))
+        Curves(
+            name="withheld",
+            x="task.withheld",
+            metrics=("accuracy",),
+            splits=("train", "test"),
+            xlabel="Withheld pictures",
+        )
     ],
     note="There are 100 pictures. By default each model trains until it fits: ESBN for at most 600 "
     "steps, and the others for 3,500.",

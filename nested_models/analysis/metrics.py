@@ -35,9 +35,13 @@ def title(metric: str) -> str:
     return _TITLES.get(metric, metric)
 
 
+def split_title(split: str) -> str:
+    return "Training" if split == "train" else split.capitalize()
+
+
 def axis_title(split: str, metrics: Iterable[str]) -> str:
     """As `Test F1 or accuracy`, or with no split, `Accuracy`."""
-    words = f"{split} {' or '.join(map(title, dict.fromkeys(metrics)))}".strip()
+    words = f"{split_title(split)} {' or '.join(map(title, dict.fromkeys(metrics)))}".strip()
     return words[:1].upper() + words[1:]
 
 

@@ -93,7 +93,7 @@ def summary(means: pd.DataFrame, title: str, notes: Iterable[str] = ()) -> Table
     is_compact |= len(scores.drop_duplicates(["split", "metric"])) > _MAX_SCORE_COLUMNS
     columns: defaultdict[str, dict[int, str]] = defaultdict(dict)
     for row in scores.itertuples():
-        head, text = row.split.capitalize(), row.sample.text(seeds=row.seeds)
+        head, text = metrics.split_title(row.split), row.sample.text(seeds=row.seeds)
         if not is_compact:
             head += f"\n{_short(row.metric)}"
         elif row.metric != row.headline:

@@ -16,7 +16,7 @@ from nested_models.auditing.findings import Check, TaskFindings
 _STEPS = (0, 0.1, 0.4, 0.6, 0.8, 0.9, 0.97, 1)
 """The heatmaps' colour steps are finer near 1, where a flaw has to be told from a slip."""
 _FEWEST_TO_SHADE = 3
-"""A cell with fewer questions is left grey: one slip would look like a blind spot."""
+"""A cell with fewer questions is left hatched: one slip would look like a blind spot."""
 _TICK_SPACING = 0.028
 """The least gap between two ticks, as a share of the width of all the panels."""
 
@@ -25,8 +25,8 @@ def heatmap(task: TaskFindings) -> bytes:
     """A PNG with a row for each check, and a panel for each facet."""
     checks = {name: check for name, check in task.checks.items() if check.cells}
     columns = {facet: own for facet in PLOTTED if (own := _column_widths(checks, facet))}
-    colours = colormaps["RdBu"].resampled(256).with_extremes(bad="#e6e6e6")
-    norm = BoundaryNorm(_STEPS, colours.N - 25)
+    colours = colormaps["YlOrRd_r"]  # It darkens steadily, so it also reads in grey.
+    norm = BoundaryNorm(_STEPS, colours.N)
     with style.context(["default", STYLE]):
         height = 1.15 + 0.19 * max(len(checks), 5) + 0.4 * ("wording" in columns)
         figure = Figure(figsize=(9.5, height), layout="constrained")
@@ -41,6 +41,7 @@ def heatmap(task: TaskFindings) -> bytes:
                     if count >= _FEWEST_TO_SHADE:
                         grid[row, values.index(value)] = right / count
             rows = np.arange(len(checks) + 1) - 0.5
+            axes.axvspan(0, edges[-1], fill=False, hatch="////", color="#ccc", lw=0, zorder=0)
             image = axes.pcolormesh(edges, rows, grid, cmap=colours, norm=norm)
             middles = (edges[1:] + edges[:-1]) / 2
             ticks = _spaced(middles, _TICK_SPACING * edges[-1] / widths[facet] * sum(ratios))

@@ -34,7 +34,7 @@ def export(task: Task, seed: int, out: Path) -> None:
     for path in publish(data_files(data, own_scorer(task)), out, "data export"):
         say(f"wrote {len(data.splits[path.stem]):,} examples to {path}")
     if not data.eval and (stale := out / "eval.jsonl").exists():
-        warn(f"{stale} is not of this export; {task.name} has no eval split")
+        warn(f"{stale} is not of this export; {task.name} has no eval set")
     if own_scorer(task):
         advice = "give `score` the same task, with --task and --set"
         say(f"{task.name} has a score of its own: {advice}")

@@ -53,7 +53,7 @@ def test_training_has_none_and_so_shows_all_words(out):
     plot = Curves(x="task.form", tasks=["own"], models=["fluent"], splits=["train", "test"])
     drawing = draw(plot, results(out).assign(**{"task.form": "any"}))
     assert [(row[0], row[2]) for row in drawing.table.rows] == [
-        ("Train word accuracy", "1.000"),
+        ("Training word accuracy", "1.000"),
         ("Test withheld-word accuracy", "0.000"),
     ]
     assert "holds no withheld word" in drawing.caption

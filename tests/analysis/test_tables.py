@@ -29,7 +29,7 @@ def test_role_filler_summary(fake):
         return scores(trial) | {"eval": {}}
 
     table = summary(fake.means([fake.Plain()], [SG, NF], without_eval, seeds=1), "")
-    assert table.header[3:] == ["Train\nword", "Test\nwithheld", "Test\nword", "Test\nletter"]
+    assert table.header[3:] == ["Training\nword", "Test\nwithheld", "Test\nword", "Test\nletter"]
     assert table.rows == [
         ["plain", "SG", "1", "1.000", "–", "0.600", "0.700"],
         ["plain", "NF", "1", "1.000", "0.050", "0.600", "0.700"],
@@ -45,7 +45,7 @@ def test_a_mixed_summary_leads_with_each_tasks_own_metric(fake):
         ("F1", "0.400", "–"),
         ("accuracy", "0.500", "opposite 0.150"),
     ]
-    assert [row["Train"] for row in rows] == ["word 1.000", "1.000", "1.000"]
+    assert [row["Training"] for row in rows] == ["word 1.000", "1.000", "1.000"]
     assert {row["Model"] for row in rows} == {"sized (small)"}
 
 

@@ -225,7 +225,7 @@ def _draw_line(
     look: dict[str, Any] = {"marker": style.marker, "markevery": marked, "ms": 3.4 + 2.2 * extra}
     look |= {"mfc": style.colour if split == "test" else canvas.ink(0), "mew": 0.8}
     look |= {"ls": _DASHES[split], "lw": 1.1 + 1.4 * extra, "zorder": 3}
-    axes.plot(xs, means, color=style.colour, **look)
+    axes.plot(xs, means, color=style.colour, clip_on=not covering, **look)
     if (seeds := line["sample"].map(len)).max() > 1:
         spread = np.concatenate([np.linspace(-1, 1, count) for count in seeds]) * gap * 0.03
         values = [value for sample in line["sample"] for value in sample.values]
@@ -253,10 +253,11 @@ def _legend(points: pd.DataFrame, styles: Mapping[Variant, ModelStyle], is_shade
     ]
     looks: dict[str, dict[str, Any]] = {}
     if points["split"].nunique() > 1:
-        looks |= {f"{s.capitalize()} set": {"ls": _DASHES[s], "lw": 1.1} for s in points["split"]}
+        for split in points["split"]:
+            looks[f"{metrics.split_title(split)} set"] = {"ls": _DASHES[split], "lw": 1.1}
     if points["seeds"].max() > 1:
         looks[ONE_SEED] = _SEED | {"ms": 3.4}
     for point in points.dropna(subset="published").itertuples():
-        looks[f"{point.split.capitalize()} score in {point.published.source}"] = _PUBLISHED
+        looks[f"{metrics.split_title(point.split)} score in {point.published.source}"] = _PUBLISHED
     legend += [(name, Line2D([], [], color=canvas.grey(), **look)) for name, look in looks.items()]
     return legend + [("Lengths in training", Patch(color=canvas.ink(_TRAINED)))] * is_shaded

@@ -87,7 +87,7 @@ def teacher_forced_fit(
 ) -> Predictor:
     others = zip(data.eval, [*data.eval[1:], *data.eval[:1]], strict=True)
     if not (wrong := [e._replace(input=o.input) for e, o in others if e.target != o.target]):
-        raise InputError("it needs an eval split with different targets; raise task.eval_size")
+        raise InputError("it needs an eval set with different targets; raise task.eval_size")
     predictor = pretrained(model, data, seed, context)
 
     def arrays(examples: Sequence[Example]) -> Examples:
