@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from time import monotonic
+from typing import Any
 
 from nested_models.analysis.published import BACKEND
 from nested_models.auditing import SEEDS, accepted_tasks, findings_of, leaderboard
@@ -31,9 +32,10 @@ class PlannedAudit:
         self.most_seeds = 1 if in_english else SEEDS
         self.tasks = choose(["english" if in_english else "all"], self.model.audit_examples, {})
         # The language models accept all their tasks, and to ask them would need the network.
-        self.accepted, self.refused, self.too_long = (
+        served: Any = (
             (self.tasks, {}, {}) if in_english else accepted_tasks(self.model, self.tasks, 0)
         )
+        self.accepted, self.refused, self.too_long = served
 
     def trials(self, seeds: int) -> list[Trial]:
         """Those of so many seeds from 0 up."""

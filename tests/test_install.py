@@ -43,6 +43,7 @@ def test_an_installed_copy_runs(origin, tmp_path):
         return {f.relative_to(root) for f in files if "__pycache__" not in f.parts}
 
     assert modules(source) <= modules(site)
+    assert (site / "nested_models/figures/audits/gpt2.json").exists()
     options = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(site)}}
     where = "from nested_models.resources import shipped; print(shipped('corpora'))"
     assert call(sys.executable, "-c", where, **options).startswith(str(site.resolve()))

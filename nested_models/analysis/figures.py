@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from pydantic import Field, field_validator
 
@@ -129,6 +129,7 @@ class Heatmap(Plot):
     """A dotted key, such as `task.train_size`."""
     y: str = "task.mix"
     metric: str = "accuracy"
+    chance: ClassVar[bool] = False
 
 
 class PaperTable(Settings):

@@ -18,13 +18,15 @@ from nested_models.tasks.questions import ABILITIES
 
 _BLUE, _RED = "#2166ac", "#c2410c"
 _LOOKS: list[dict[str, Any]] = [
-    {"marker": "v", "color": INK, "mew": 0},
+    {"marker": "v", "color": INK, "mew": 0, "ms": 5},
     {"marker": "x", "color": _RED, "mew": 1.1, "ms": 3.9},
     {"marker": "o", "color": GREY, "mfc": "none", "mew": 0.7, "ms": 3.9},
     {"marker": "s", "color": _BLUE, "fillstyle": "bottom", "mew": 0.5, "ms": 4.5},
-    {"marker": "s", "color": _BLUE, "mew": 0},
+    {"marker": "s", "color": _BLUE, "mew": 0, "ms": 5},
 ]
-MARKS = {state: {"ls": "", "ms": 5} | look for state, look in zip(STATES, _LOOKS, strict=True)}
+MARKS: dict[str, Any] = {
+    state: look | {"ls": ""} for state, look in zip(STATES, _LOOKS, strict=True)
+}
 """Each has a shape of its own, so colour is not the only cue."""
 _ROW, _PITCH = 0.175, 0.085
 """In inches, as all places on the axes are: the height of a row, and the width of a mark."""

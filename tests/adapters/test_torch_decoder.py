@@ -46,6 +46,8 @@ def test_its_answer_is_the_modules_own_greedy_continuation():
     np.testing.assert_allclose(found["decoder.output"][0, : len(logits)], logits[:3], atol=1e-5)
     assert logits.argmax(-1).tolist()[: len(answer)] == vocabulary.ids(answer)
     assert list(found) == ["embedding", "cell", "cell@2", "head", "decoder.output"]
+    weights = trained.predictor.network.module.state_dict().values()
+    assert trained.predictor.parameter_count() == sum(weight.numel() for weight in weights)
 
 
 def test_a_users_optimizer_sets_the_step_and_resumes():

@@ -127,7 +127,7 @@ def test_the_map_marks_the_cells_that_did_not_fit(tmp_path, monkeypatch):
     model = import_file(FILE).model.replace(needs=40, fits=50)
     task = SIZED_COPY_REVERSE.replace(train_size=400, eval_size=0, examples=500)
     figure = Heatmap(x="task.training_symbols", metric="new_symbols_accuracy")
-    sweep = {"task.training_symbols": [20, 40, 80]}
+    sweep = {"task.training_symbols": [40, 20, 80]}
     run(Experiment("map", [model], [task], 1, sweep, [figure]), tmp_path)
     [axes] = pictures[0].figure.axes
     assert [label.get_text() for label in axes.get_xticklabels()] == ["20", "40", "80"]

@@ -78,6 +78,7 @@ def test_answers_have_the_tasks_form(case):
     data, predictor, inputs, answers = fitted(case)
     assert len(answers) == len(inputs)
     assert predictor.predict([]) == []
+    assert predictor.parameter_count() > 0
     for answer in answers:
         if data.schema.classes:
             assert answer in data.schema.classes

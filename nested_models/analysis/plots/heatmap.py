@@ -27,16 +27,16 @@ def draw_heatmap(plot: Heatmap, sheet: Sheet) -> Picture:
     cells = cells.loc[[all(setting(row, key) for key in keys) for row in cells.itertuples()]]
     if cells.empty:
         raise NothingToShowError(f"no finished trial has both {plot.x} and {plot.y}")
-    xs, ys = ([*dict.fromkeys(setting(row, key) for row in cells.itertuples())] for key in keys)
+    xs, ys = (_values(cells, key) for key in keys)
     panels = list(dict.fromkeys(_panel(row, keys) for row in cells.itertuples()))
     canvas.at_most(_MOST, max(map(len, (xs, ys, panels))), "panels or values of a setting")
     shown = pick(sheet.means[sheet.means["cell"].isin(cells["cell"])], "test", plot.metric)
     samples = dict(zip(shown["cell"], shown["sample"], strict=True))
 
     wide = sheet.width or max(_WIDE * len(xs) + 0.7, 3.3)
-    every = sheet.panels([1] * len(panels), wide, _HIGH * len(ys) + 0.7)
+    every = sheet.panels([1] * len(panels), wide, _HIGH * len(ys) + 0.8)
     for axes, (model, task) in zip(every, panels, strict=True):
-        title = f"{model.label} on {task.label}: {metrics.title(plot.metric)}"
+        title = f"{model.label}, {task.label}\n{metrics.axis_title('', [plot.metric])}"
         axes.set_title(text.wrapped(title, wide - 0.6, text.points()), **text.PLAIN)
         axes.set_xticks(range(len(xs)), map(text.drawable, xs), **text.PLAIN)
         axes.set_yticks(range(len(ys)), map(text.drawable, ys), **text.PLAIN)
@@ -54,11 +54,20 @@ def draw_heatmap(plot: Heatmap, sheet: Sheet) -> Picture:
     ]
     both = pd.concat([shown, cells])
     both["place"] = [
-        ", ".join([_panel(row, keys)[1].label, *(setting_label(k, setting(row, k)) for k in keys)])
+        ", ".join(
+            [_panel(row, keys)[1].label, *(setting_label(k, setting(row, k) or "") for k in keys)]
+        )
         for row in both.itertuples()
     ]
     both["model"] = [_panel(row, keys)[0] for row in both.itertuples()]
     return sheet.finish(both, list(dict.fromkeys(both["model"])), [], remarks)
+
+
+def _values(cells: pd.DataFrame, key: str) -> list[Any]:
+    """Numbers in rising order, and then any names."""
+    names = list(dict.fromkeys(setting(row, key) for row in cells.itertuples()))
+    numbers = pd.to_numeric(pd.Series(names, names), errors="coerce")
+    return list(numbers.sort_values(kind="stable").index)
 
 
 def _panel(row: Row, keys: tuple[str, str]) -> tuple[Any, Any]:
