@@ -13,6 +13,7 @@ baselines = [
     LSTM.replace(until_fit, warmup=0.04, width=96, learning_rate=0.01, weight_decay=0.1),
 ]
 tasks = [task.replace(test_size=2_000) for task in ESBN_TASKS]
+curves = Curves(name="withheld", x="task.withheld", metrics=("accuracy",), splits=("train", "test"))
 
 experiment = Experiment(
     name="esbn",
@@ -20,15 +21,7 @@ experiment = Experiment(
     tasks=tasks,
     seeds=3,
     sweep={"task.withheld": [0, 50, 85, 95]},
-    figures=[
-        Curves(
-            name="withheld",
-            x="task.withheld",
-            metrics=("accuracy",),
-            splits=("train", "test"),
-            xlabel="Withheld symbols",
-        )
-    ],
+    figures=[curves.replace(xlabel="Withheld symbols")],
     note="There are 100 symbols. ESBN trains for 1,500 steps. The Transformer and the LSTM train "
     "until their loss is under 0.01, for at most 3,500.",
 )

@@ -4,8 +4,7 @@
 """
 
 from nested_models import Experiment, main
-from nested_models.analysis import Curves
-from nested_models.experiments.esbn import baselines, tasks
+from nested_models.experiments.esbn import baselines, curves, tasks
 from nested_models.models import ESBN
 
 # Chosen on seeds 1000 and 1001. It needs a few hundred steps, as published.
@@ -17,15 +16,7 @@ experiment = Experiment(
     tasks=[task.replace(images="glyphs") for task in tasks],
     seeds=3,
     sweep={"task.withheld": [0, 50, 85, 95]},
-    figures=[
-        Curves(
-            name="withheld",
-            x="task.withheld",
-            metrics=("accuracy",),
-            splits=("train", "test"),
-            xlabel="Withheld pictures",
-        )
-    ],
+    figures=[curves.replace(xlabel="Withheld pictures")],
     note="There are 100 pictures. By default each model trains until it fits: ESBN for at most 600 "
     "steps, and the others for 3,500.",
 )
