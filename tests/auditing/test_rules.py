@@ -249,6 +249,15 @@ def test_variables_need_the_rule_and_no_shortcut_passes(name):
         assert found.checks["held_out"].accuracy < 0.85
 
 
+def test_a_solver_that_knows_only_the_last_name_of_each_chain_fails_the_rule():
+    def solve(given):
+        is_last = given.tokens.count(given.tokens[-2]) == 2
+        return (interpreted(given.tokens) if is_last else values(given.tokens)[0],)
+
+    _, plan = drawn("assignments", 2_000, train_size=600)
+    assert judged(plan, solve).profile["rule"].holds is False
+
+
 NAMES = [consonant + vowel for consonant in "bdgklnp" for vowel in "aeiou"]
 
 
