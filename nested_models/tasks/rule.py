@@ -106,3 +106,8 @@ class Rule(BaseRule):
             test.append(own.example(renamed_to(own.unseen, used, given, deck) or given))
         known = {"symbols": own.schema.symbols, "markers": self.markers, "blank": self.blank}
         return Data.of(train, test, evaluation, (), **known, interchangeable=True)
+
+    def chance(self, data: Data) -> float:
+        """As in an audit: the accuracy of guessing a class, or among the input's symbols."""
+        own = self.questions("chance")
+        return float(np.mean([own.chance(example.input) for example in data.test]))

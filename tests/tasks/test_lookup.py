@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from nested_models import InputError
-from nested_models.tasks import ASSIGNMENTS, RECALL
+from nested_models.tasks import ASSIGNMENTS, REBINDING, RECALL
 
 FEW = {"train_size": 600, "test_size": 90}
 both = pytest.mark.parametrize("task", [RECALL, ASSIGNMENTS], ids=lambda task: task.name)
@@ -67,3 +67,8 @@ def test_a_test_set_that_training_covers_is_mentioned():
     (warning,) = RECALL.replace(FEW, symbols=4, pairs=1, length=0).data(0).warnings
     assert "100% of the test inputs are in training too" in warning
     assert not RECALL.replace(FEW).data(0).warnings
+
+
+def test_chance_on_a_rule_is_that_of_guessing_among_the_values_in_the_input():
+    task = REBINDING.replace(min_size=3, max_size=3, train_size=10, eval_size=0, test_size=200)
+    assert 1 / 3 < task.chance(task.data(0)) < 1 / 2  # Three statements set two or three values.
