@@ -1,8 +1,10 @@
+import numpy as np
 import pytest
 
 from nested_models.models import DELTANET, GPT, MAMBA, Context
+from nested_models.models.decoder_only import network
 from nested_models.models.layout import TokenLayout
-from nested_models.tasks import RECALL
+from nested_models.tasks import ASSIGNMENTS, RECALL
 from nested_models.vocabulary import Sizes
 from tests.models.networks import built
 from tests.pins import curves
@@ -28,6 +30,20 @@ def test_each_blank_gets_one_token_which_nothing_after_it_changes(uncompiled):
     assert set(map(len, answers)) == {2}
     assert len(set(answers)) > 1
     assert predictor.predict(cut) == [answer[:1] for answer in answers]
+
+
+def test_a_curriculum_admits_longer_examples_epoch_by_epoch(monkeypatch):
+    shown = []
+
+    def record(_, of_epoch, recipe, *rest):
+        for epoch in range(recipe.epochs):
+            shown.append(set(np.count_nonzero(of_epoch(epoch).arrays["source"], axis=1)))
+
+    monkeypatch.setattr(network, "train", record)
+    data = ASSIGNMENTS.replace(depth=4, train_size=40, test_size=4).data(0).for_training()
+    curves.tiny(GPT, curriculum=3, epochs=0).fit(data, 0, Context())
+    # A chain of depth d and its distractor take 8d + 2 tokens, between a start and a stop.
+    assert shown == [{12}, {12, 20}, {12, 20, 28}]
 
 
 @pytest.mark.slow

@@ -4,12 +4,22 @@ from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
-from nested_models.models.base import BuiltIn, FeedForward, Heads, Layers, LazyModules, unused
+from nested_models.models.base import (
+    BuiltIn,
+    FeedForward,
+    Heads,
+    Layers,
+    LazyModules,
+    Predictor,
+    unused,
+)
 from nested_models.models.footprint import Blocks, Footprint, Load
 from nested_models.models.nested.inner import InnerSizes, NeuralInner
 from nested_models.models.token_model import TokenModel
 from nested_models.settings import Settings
-from nested_models.tasks.base import Schema
+from nested_models.tasks.base import Schema, TrainingData
+from nested_models.training.batches import subseed
+from nested_models.training.context import Context
 from nested_models.training.recipe import BatchSize, Buckets, Decay, Epochs, EpochSize, Share
 from nested_models.vocabulary import Sizes
 
@@ -59,6 +69,10 @@ class DecoderOnly(Stack, TokenModel):
 
     built_in: ClassVar = BuiltIn("learned", ("where an input's blanks are",))
 
+    curriculum: Epochs = 0
+    """So many further epochs come first. They start with the shortest examples alone, and admit
+    longer ones at an even pace."""
+
     epochs: Epochs = 25
     epoch_size: EpochSize | None = 6_400
     buckets: Buckets = 1
@@ -76,6 +90,14 @@ class DecoderOnly(Stack, TokenModel):
 
     def network(self, sizes: Sizes) -> Any:
         return _lazy.network.build(self, sizes)
+
+    def fit(self, data: TrainingData, seed: int, context: Context) -> Predictor:
+        predictor = self._predictor(data.schema, subseed(seed, "weights"))
+        recipe = self.recipe(predictor.layout.sizes)
+        if self.curriculum:
+            early = recipe.replace(epochs=self.curriculum, decay="none", stop_loss=0.0)
+            _lazy.network.train_shortest_first(predictor, data.train, early, seed, context)
+        return predictor.train(data, recipe, seed, context, "training")
 
     def footprint(self, load: Load) -> Footprint:
         blocks = Blocks.of(self)._replace(heads=self.heads if self.architecture == "gpt" else 0)

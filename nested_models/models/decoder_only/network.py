@@ -25,9 +25,15 @@ from nested_models.models.decoder_only.mixers import (
     Tap,
 )
 from nested_models.models.nested.inner import InnerSizes
+from nested_models.models.tokens import TokenPredictor
 from nested_models.networks.coupled import Classifier, EncoderDecoder, Network
 from nested_models.networks.heads import ClassHead, Head, VectorHead
 from nested_models.networks.transformer import FLAGS, Memory
+from nested_models.tasks.base import Example
+from nested_models.training.batches import Examples
+from nested_models.training.context import Context
+from nested_models.training.loop import train
+from nested_models.training.recipe import Recipe
 from nested_models.vocabulary import PAD, STOP, Sizes
 
 
@@ -48,6 +54,23 @@ def inner(model: InnerDecoderOnly, sizes: InnerSizes) -> tuple[Any, Any]:
     stack = _stack(model, Dense(sizes.vector + FLAGS, model.width))
     head = VectorHead(model.width, sizes.rows, sizes.columns)
     return StateEncoder(stack), StateDecoder(stack, head)
+
+
+def train_shortest_first(
+    predictor: TokenPredictor,
+    examples: Sequence[Example],
+    recipe: Recipe,
+    seed: int,
+    context: Context,
+) -> None:
+    arrays = predictor.layout.examples(examples).arrays
+    lengths = np.array([len(example.input.all_tokens) for example in examples])
+
+    def of_epoch(epoch: int) -> Examples:
+        admitted = lengths <= lengths.min() + np.ptp(lengths) * epoch / recipe.epochs
+        return Examples({name: array[admitted] for name, array in arrays.items()})
+
+    train(predictor.network, of_epoch, recipe, seed, context, "curriculum")
 
 
 def _stack(model: Stack, embedding: Layer) -> "CausalStack":
