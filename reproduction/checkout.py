@@ -48,6 +48,7 @@ PUBLISHED = [
     "diversity",
     "training_symbols",
     "length",
+    "translation",
 ]
 """Scripts in `experiments/`, in the order in which they are computed."""
 AUDITS = "audits"

@@ -9,6 +9,7 @@ from time import monotonic
 from nested_models import InputError
 from nested_models.cli import catalogue, terminal
 from nested_models.cli.terminal import ProgressDisplay
+from nested_models.errors import listed
 from nested_models.runs.record import Record
 from nested_models.runs.runner import Failure, run_trials
 from nested_models.runs.store import Progress, Store
@@ -16,7 +17,7 @@ from nested_models.runs.trial import Trial, distinct_names
 from nested_models.sweep import local_workers, plan
 from nested_models.training.devices import processor
 from reproduction.merging import difference
-from reproduction.outside_data import GLYPHS, can_run
+from reproduction.outside_data import missing
 from reproduction.study import Study
 
 _THREADS = 1
@@ -58,10 +59,11 @@ def select(
             trials = [trial for trial in trials if getattr(trial, role) in picked]
     if not trials:
         raise InputError("no published trial has these seeds, models and tasks")
-    if len(runnable := list(filter(can_run, trials))) < len(trials):
+    runnable = [trial for trial in trials if not missing(trial)]
+    if paths := [str(path) for trial in trials for path in missing(trial)]:
         terminal.warn(
-            f"{len(trials) - len(runnable)} trials on images are left out, since there is no "
-            f"{GLYPHS.path}. NESTED_MODELS_DATA names the folder that holds it"
+            f"{len(trials) - len(runnable)} trials are left out, since there is no "
+            f"{listed(paths, 3)}. NESTED_MODELS_DATA names the folder that holds such data"
         )
     return runnable
 

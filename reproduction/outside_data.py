@@ -1,6 +1,6 @@
-"""The published scores on images are on the pictures of Webb, Sinha and Cohen, which are not here.
+"""Some published scores are on data that are not here. Only running a trial needs them.
 
-They are the 100 images of taylorwwebb/emergent_symbols. Only running a trial needs them.
+They are SCAN, COGS, and the 100 images of Webb, Sinha and Cohen (taylorwwebb/emergent_symbols).
 """
 
 import os
@@ -9,6 +9,7 @@ from pathlib import Path
 
 from nested_models import Experiment
 from nested_models.runs.trial import Trial
+from nested_models.settings.base import InputFile, contents
 from nested_models.tasks.images import ImageFolder
 
 GLYPHS = ImageFolder(
@@ -26,5 +27,6 @@ def on_authors_glyphs(experiment: Experiment) -> Experiment:
     return replace(experiment, tasks=tasks, note=note.strip())
 
 
-def can_run(trial: Trial) -> bool:
-    return getattr(trial.task, "images", None) != GLYPHS or GLYPHS.path.is_dir()
+def missing(trial: Trial) -> list[Path]:
+    """The files and folders of its task that this machine lacks."""
+    return [file.path for file in contents(trial.task, InputFile) if not file.path.exists()]

@@ -56,12 +56,19 @@ def test_verbs_part_if_they_give_their_subject_different_roles_and_nouns_do_not(
 
 
 def test_inputs_that_differ_by_a_renaming_look_alike_and_get_their_own_translations():
-    variables = Variables.induced(TRAIN, spare=0)
-    source, target = variables.abstract(*pairs("walk around left > LEFT WALK LEFT WALK")[0])
-    other = ("jump", "around", "right")
-    assert variables.source(other) == source
+    variables = Variables.induced(TRAIN)
+    [(words, answer)] = pairs("walk around left > LEFT WALK LEFT WALK")
+    other, target = ("jump", "around", "right"), variables.target(answer, words)
+    assert variables.source(other) == variables.source(words)
     assert variables.translated(target, other) == ("RIGHT", "JUMP", "RIGHT", "JUMP")
-    assert variables.source(("fly", "twice")) == (UNKNOWN, "twice")
+    assert variables.source(("fly", "twice")).tokens == (UNKNOWN, "twice")
+
+
+def test_the_encoder_cannot_tell_a_repeated_word_from_two_words_and_the_pointer_can():
+    variables = Variables.induced(TRAIN)
+    same, different = variables.source(("walk", "walk")), variables.source(("walk", "run"))
+    assert same.tokens == different.tokens
+    assert [len({*own.pair}) for own in (same, different)] == [1, 2]
 
 
 def fitted(model, spell=str):

@@ -184,15 +184,12 @@ def test_the_encoders_output_is_all_that_is_passed_on(case):
     if pointers := [name for name in found if name.endswith("pointer.pattern")]:
         answers, pattern = seen_under(patch, trained, texts, pointers[0])
         np.testing.assert_allclose(pattern[:, 0], found[pointers[0]][::-1, 0], atol=1e-4)
-        if not pointers[0].startswith("inner."):  # That one blends vectors, and names no token.
+        # An inner one blends vectors and names no token, and `lexical` translates.
+        if not pointers[0].startswith("inner.") and not case.startswith("lexical"):
             for text, answer in zip(texts, answers, strict=True):
                 assert set(answer) <= set(text.split())
         return
     answers, outputs = seen_under(patch, trained, texts, last := last_site(found))
-    if case.startswith("lexical"):  # It writes variables, and the input says what they stand for.
-        assert not np.allclose(outputs[:, 0], found[last][:, 0], atol=1e-6)
-        np.testing.assert_allclose(outputs[:, 0], found[last][::-1, 0], atol=1e-4)
-        return
     if case == "symbol_invariant-tokens":  # Each stream keeps its own symbol's name.
         first, second = (text.split()[1:] for text in texts)
         swap = dict(zip(first + second, second + first, strict=True))

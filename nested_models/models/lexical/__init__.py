@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any, ClassVar
 
-from pydantic import Field
+from pydantic import NonNegativeFloat, PositiveFloat
 
 from nested_models.errors import InputError
 from nested_models.models.base import (
@@ -15,29 +15,35 @@ from nested_models.models.footprint import Blocks, Footprint, Load
 from nested_models.models.token_model import TransformerModel
 from nested_models.tasks.base import Schema, TrainingData
 from nested_models.training.context import Context
+from nested_models.training.recipe import Epochs
 from nested_models.vocabulary import Sizes
 
 _lazy = LazyModules(__name__)
 
 
 class Lexical(TransformerModel):
-    """It learns a lexicon and classes of words, and a Transformer learns the rest over variables.
+    """It learns a lexicon and classes of words, and a network learns the rest over variables.
 
-    From the training pairs it finds each word's translation t(w), and classes of interchangeable
-    words. A binding b gives each word of an input a variable of its class, so that `jump twice` to
-    `JUMP JUMP` becomes `V₁ twice` to `V₁ V₁`:
+    From the training pairs it finds each word's translation t(w) and its class c(w). A Transformer
+    reads the classes in place of the words, so `jump twice` and `walk twice` are one input to it.
+    An LSTM with attention then writes either a token k that is no word's translation, or the
+    translation of a word that it points at:
 
-        answer(x) = t(b⁻¹(Transformer(b(x))))
+        uᵢ = Transformer(c(x₁) … c(xₙ))ᵢ
+        hₛ = attend(LSTM(e(y₁) … e(yₛ₋₁)), u)     e of a translation is that of its word's class
+        aᵢ = softmax(Q hₛ · K uᵢ)                 over the words that have a class
+        P(yₛ = k) ∝ exp(hₛ · e(k))
+        P(yₛ = t(w)) ∝ exp(hₛ · e(c(w))) Σ aᵢ     over the i with t(xᵢ) = t(w)
 
-    Training draws b at random; a prediction numbers the words in their order. So a word that was
-    met once is used wherever its class is. The lexicon follows Akyürek and Andreas (2021), and the
-    renaming their LexSym (2023). A word that training never held has no translation.
+    So a word that was met once is used wherever its class is. The lexicon and the pointer follow
+    Akyürek and Andreas (2021). A word that training never held has no translation.
     """
 
     built_in: ClassVar = BuiltIn("partly built in", how="it learns which words are alike")
 
-    spare_variables: int = Field(2, ge=0, le=1_000)
-    """A class has so many more variables than any training input needs, or one for each word."""
+    epochs: Epochs = 6
+    learning_rate: PositiveFloat = 0.004
+    weight_decay: NonNegativeFloat = 0.1
 
     def network(self, sizes: Sizes) -> Any:
         return _lazy.network.build(self, sizes)
@@ -54,10 +60,10 @@ class Lexical(TransformerModel):
         return []
 
     def fit(self, data: TrainingData, seed: int, context: Context) -> Predictor:
-        return _lazy.network.LexicalPredictor.trained(self, data, seed, context)
+        return _lazy.predictor.LexicalPredictor.trained(self, data, seed, context)
 
     def load(self, folder: Path, schema: Schema) -> Predictor:
-        return _lazy.network.LexicalPredictor.loaded(self, folder, schema)
+        return _lazy.predictor.LexicalPredictor.loaded(self, folder, schema)
 
 
 LEXICAL = Lexical(name="lexical", label="Lexical")

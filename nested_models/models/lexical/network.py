@@ -1,121 +1,93 @@
-"""The Transformer over variables, and its training under random bindings."""
+"""A network that reads classes in place of words, and writes a variable by pointing at it."""
 
-import json
-from collections.abc import Sequence
-from dataclasses import replace
-from pathlib import Path
-from typing import Self
+from typing import Any
 
-import numpy as np
+from keras import ops
 
-from nested_models.models.layout import TokenLayout
+from nested_models.layers import base
+from nested_models.layers.attention import Pointer
+from nested_models.layers.base import Model, Tensor
+from nested_models.layers.linear import Dense, Embedding
+from nested_models.layers.lstm import LoopedLSTM, State
+from nested_models.layers.transformer import BlockShape, LearnedPositions
 from nested_models.models.lexical import Lexical
-from nested_models.models.lexical.variables import Variables
 from nested_models.models.token_model import STDDEV
-from nested_models.models.tokens import TokenPredictor
-from nested_models.networks.coupled import Network
-from nested_models.networks.tied import tied_transformer
-from nested_models.tasks.base import Answer, Example, Input, Schema, TrainingData
-from nested_models.training.batches import Examples, subseed
-from nested_models.training.context import Context
-from nested_models.training.loop import train
-from nested_models.training.network import Blueprint, CompiledNetwork
-from nested_models.vocabulary import RESERVED, Sizes
-
-_FILE = "variables.json"
+from nested_models.networks.coupled import Batch, EncoderDecoder
+from nested_models.networks.heads import pooled
+from nested_models.networks.tied import TiedEncoder, TiedHead
+from nested_models.networks.transformer import Memory, blocks
+from nested_models.vocabulary import Sizes
 
 
-def build(model: Lexical, sizes: Sizes) -> Network:
-    return tied_transformer(model, sizes, STDDEV)
+def build(model: Lexical, sizes: Sizes) -> EncoderDecoder:
+    shape = BlockShape.of(model)
+    encoder = TiedEncoder(
+        embedding=Embedding(sizes.vocabulary, model.width, STDDEV),
+        positions=LearnedPositions(sizes.length, model.width, STDDEV),
+        blocks=blocks(model.layers, shape, False),
+    )
+    return LexicalNetwork(encoder, LexicalDecoder(shape, model.layers, sizes.first_symbol))
 
 
-class VariableLayout(TokenLayout):
-    def __init__(self, schema: Schema, variables: Variables) -> None:
-        super().__init__(replace(schema, symbols=tuple(variables.tokens), markers=(), unlisted=0))
-        self.first_variable = RESERVED + len(variables.constants)
+class LexicalNetwork(EncoderDecoder):
+    """A batch's `source` has each word's class, and its `variables` each word's variable."""
 
-    def unsayable(self, source: np.ndarray) -> np.ndarray:
-        """A variable that is bound to no word has no translation."""
-        ids = np.arange(self.sizes.vocabulary)
-        is_bound = (source[..., None] == ids[:-1]).any(axis=1)
-        return (ids >= self.first_variable) & ~np.pad(is_bound, [(0, 0), (0, 1)])
+    def encode(self, batch: Batch, training: bool = False) -> Memory:
+        """In the memory's table, a variable has the vector of its class."""
+        memory = super().encode(batch, training)
+        size = memory.table.shape[1]
+        holds = ops.swapaxes(ops.one_hot(batch["variables"], size), 1, 2)
+        counts = ops.sum(holds, axis=-1, keepdims=True)
+        classes = ops.matmul(ops.one_hot(batch["source"], size), memory.table)
+        means = ops.matmul(holds, classes) / ops.maximum(counts, 1)
+        table = ops.where(counts > 0, means, memory.table)
+        return memory._replace(source=batch["variables"], table=table)
 
 
-class LexicalPredictor(TokenPredictor):
-    def __init__(self, model: Lexical, schema: Schema, variables: Variables, start: int | Path):
-        layout = VariableLayout(schema, variables)
-        super().__init__(CompiledNetwork.of(Blueprint(model, layout.sizes), start), layout)
-        self.variables, self._trained_on = variables, set[Input]()
+class LexicalDecoder(Model, base.Decoder):
+    """An LSTM, and then blocks that attend to the encoder.
 
-    @classmethod
-    def loaded(cls, model: Lexical, folder: Path, schema: Schema) -> Self:
-        return cls(
-            model, schema, Variables.model_validate_json((folder / _FILE).read_bytes()), folder
-        )
+    A decoder with a vector for each position loses its place where two long phrases meet.
+    """
 
-    @classmethod
-    def trained(cls, model: Lexical, data: TrainingData, seed: int, context: Context) -> Self:
-        pairs = [(example.input.tokens, tuple(example.target)) for example in data.train]
-        variables = Variables.induced(pairs, model.spare_variables)
-        context.facts["lexicon"] = json.dumps(variables.classes)
-        self = cls(model, data.schema, variables, subseed(seed, "weights"))
-        own, evaluation = self._abstract(data.train), self._abstract(data.eval)
-        self._trained_on = {example.input for example in own}
-        examples, recipe = self.layout.examples(own), model.recipe(self.layout.sizes).for_data(data)
+    def __init__(self, shape: BlockShape, layers: int, constants: int) -> None:
+        super().__init__()
+        width = BlockShape(*shape).width
+        self.bridge, self.lstm = Dense(width, 2 * width), LoopedLSTM(width, width)
+        self.blocks, self.head = blocks(layers, shape, False), VariableHead(width, constants)
 
-        def rebound(epoch: int) -> Examples:
-            return self._rebound(
-                examples, recipe.epoch_size or 0, subseed(seed, f"binding {epoch}")
-            )
+    def call(self, prefix: Tensor, memory: Memory, training: bool = False) -> Tensor:
+        fixed, state = self.begin(memory, prefix)
+        hidden, _ = self.lstm(self.head.read(prefix, memory), state=state)
+        return self._write(hidden, fixed, training)
 
-        checks = self.layout.examples(evaluation) if evaluation else None
-        train(self.network, rebound, recipe, seed, context, "training", checks)
-        return self
+    def begin(self, memory: Memory, blank: Tensor) -> tuple[Any, State]:
+        sources = [block.mixer.keys_and_values(memory.vectors) for block in self.blocks]
+        h, c = ops.split(self.bridge(pooled(memory)), 2, axis=-1)
+        return (memory, sources), (ops.tanh(h), c)
 
-    def predict(self, inputs: Sequence[Input]) -> list[Answer]:
-        answers = super().predict(list(map(self._source, inputs)))
-        pairs = zip(answers, inputs, strict=True)
-        return [self.variables.translated(tuple(answer), given.tokens) for answer, given in pairs]
+    def step(self, previous: Tensor, position: Tensor, fixed: Any, state: Any) -> tuple[Any, Any]:
+        state = self.lstm.step(self.head.read(previous[:, None], fixed[0])[:, 0], state)
+        return self._write(state[0][:, None], fixed, False)[:, 0], state
 
-    def notes_on(self, inputs: Sequence[Input]) -> list[str]:
-        held = sum(self._source(given) in self._trained_on for given in inputs)
-        return [
-            f"up to a renaming within its {len(self.variables.classes)} classes of words, "
-            f"training holds {held:,} of the {len(inputs):,} test inputs"
-        ]
+    def _write(self, hidden: Tensor, fixed: Any, training: bool) -> Tensor:
+        memory, sources = fixed
+        for block, source in zip(self.blocks, sources, strict=True):
+            hidden = block(hidden, cached=(source, memory.padding_mask[:, None]), training=training)
+        return self.head(hidden, memory=memory)
 
-    def save(self, folder: Path) -> None:
-        super().save(folder)
-        (folder / _FILE).write_text(self.variables.model_dump_json(), encoding="utf-8")
 
-    def word_vectors(self, words: Sequence[str]) -> None:
-        return None
+class VariableHead(TiedHead):
+    """The tied logits choose a constant or a class, and a pointer chooses among the variables."""
 
-    def encoder_tokens(self, given: Input) -> list[str]:
-        start, *_, stop = super().encoder_tokens(self._source(given))
-        return [start, *given.tokens, stop]
+    def __init__(self, width: int, constants: int) -> None:
+        """`constants` counts the ids before the first class's."""
+        super().__init__()
+        self.pointer, self.constants = Pointer(width), constants
 
-    def output_ids(self, given: Input, words: Sequence[str]) -> list[int]:
-        _, answers = self.variables.abstract(given.tokens, tuple(map(str.strip, words)))
-        return super().output_ids(self._source(given), answers)
-
-    def _source(self, given: Input) -> Input:
-        return Input(self.variables.source(given.tokens), given.pair)
-
-    def _abstract(self, examples: Sequence[Example]) -> list[Example]:
-        """The distinct examples over variables, without any that hold an unknown token."""
-        pairs = (self.variables.abstract(e.input.tokens, tuple(e.target)) for e in examples)
-        return [
-            Example(Input(source), target)
-            for source, target in dict.fromkeys(pairs)
-            if self.variables.tokens.keys() >= {*source, *target}
-        ]
-
-    def _rebound(self, examples: Examples, least: int, seed: int) -> Examples:
-        """At least so many rows, in each of which every class's variables are permuted."""
-        rng, rows = np.random.default_rng(seed), np.arange(max(least, len(examples)))
-        new_ids = np.tile(np.arange(self.layout.sizes.vocabulary, dtype=np.int32), (len(rows), 1))
-        for ids in map(self.layout.vocabulary.ids, self.variables.names):
-            new_ids[:, ids] = rng.permuted(new_ids[:, ids], axis=1)
-        arrays = {name: array[rows % len(examples)] for name, array in examples.arrays.items()}
-        return Examples({name: new_ids[rows[:, None], array] for name, array in arrays.items()})
+    def write(self, hidden: Tensor, memory: Memory, training: bool) -> Tensor:
+        logits = super().write(hidden, memory, training)
+        pointed = self.pointer(hidden, memory.vectors, memory.source >= self.constants)
+        shares = ops.matmul(pointed, ops.one_hot(memory.source, logits.shape[-1]))
+        is_constant = ops.arange(logits.shape[-1]) < self.constants
+        return logits + ops.where(is_constant, 0.0, ops.log(shares + 1e-20))

@@ -1,6 +1,5 @@
-"""Turns words into the variables of their classes, and back."""
+"""Turns words into variables of their classes, and back."""
 
-from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Self
@@ -8,66 +7,61 @@ from typing import Self
 from pydantic import BaseModel
 
 from nested_models.models.lexical.lexicon import Classes, Pair, induce
-from nested_models.tasks.examples import Tokens, rename
+from nested_models.tasks.examples import Input, Tokens, rename
 
 UNKNOWN = "<unknown word>"
+
+
+def class_name(number: int) -> str:
+    return f"<class {number + 1}>"
+
+
+def variable_name(number: int) -> str:
+    return f"<variable {number + 1}>"
 
 
 class Variables(BaseModel):
     """What the network knows in place of words. Names with a space cannot clash with a token."""
 
     classes: Classes
-    counts: list[int]
-    """Of each class's variables."""
     constants: Tokens = ()
     """The other tokens of training, in the order in which it holds them."""
 
     @classmethod
-    def induced(cls, pairs: Sequence[Pair], spare: int) -> Self:
-        classes = induce(pairs)
-        needed = [max(len(own.keys() & set(source)) for source, _ in pairs) for own in classes]
-        counts = [min(most + spare, len(own)) for most, own in zip(needed, classes, strict=True)]
-        bare = cls(classes=classes, counts=counts)
-        tokens = (token for pair in pairs for side in bare.abstract(*pair) for token in side)
-        constants = (token for token in dict.fromkeys(tokens) if token not in bare.tokens)
-        return cls(classes=classes, counts=counts, constants=tuple(constants))
+    def induced(cls, pairs: Sequence[Pair]) -> Self:
+        bare = cls(classes=induce(pairs))
+        constants: dict[str, None] = {}
+        for source, target in pairs:
+            bound = bare._bound(source)
+            constants |= dict.fromkeys(word for word in source if word not in bare._words)
+            constants |= dict.fromkeys(token for token in target if token not in bound)
+        return cls(classes=bare.classes, constants=tuple(constants))
 
-    @cached_property
-    def names(self) -> list[list[str]]:
-        """Of each class's variables."""
-        counts = enumerate(self.counts, start=1)
-        return [[f"<class {own}, word {n + 1}>" for n in range(count)] for own, count in counts]
-
-    @cached_property
-    def tokens(self) -> dict[str, None]:
-        """All that the network reads and writes, in order."""
-        return dict.fromkeys([*self.constants, *(n for own in self.names for n in own), UNKNOWN])
-
-    def abstract(self, source: Tokens, target: Tokens) -> Pair:
-        """A training pair over variables."""
-        bound = self._bound(source)
-        outputs = {self._words[word][1]: name for word, name in bound.items()}
-        return rename(source, bound), rename(target, outputs)
-
-    def source(self, words: Tokens) -> Tokens:
+    def source(self, words: Tokens) -> Input:
+        """Each word's class, and as the pair its variable. A constant stands in both."""
+        words = tuple(word if word in self._known else UNKNOWN for word in words)
         bound = self._bound(words)
-        return tuple(bound.get(word, word if word in self.tokens else UNKNOWN) for word in words)
+        entries = {word: self._words[word] for word in words if word in self._words}
+        classes = {word: class_name(number) for word, (number, _) in entries.items()}
+        variables = {word: bound[translation] for word, (_, translation) in entries.items()}
+        return Input(rename(words, classes), rename(words, variables))
+
+    def target(self, answer: Tokens, source: Tokens) -> Tokens:
+        return rename(answer, self._bound(source))
 
     def translated(self, answer: Tokens, source: Tokens) -> Tokens:
-        bound = self._bound(source)
-        return rename(answer, {name: self._words[word][1] for word, name in bound.items()})
+        return rename(answer, {name: token for token, name in self._bound(source).items()})
 
     @cached_property
     def _words(self) -> dict[str, tuple[int, str]]:
         """Each word's class and translation."""
         return {word: (n, own[word]) for n, own in enumerate(self.classes) for word in own}
 
+    @cached_property
+    def _known(self) -> frozenset[str]:
+        return frozenset([*self.constants, *self._words])
+
     def _bound(self, source: Tokens) -> dict[str, str]:
-        """Words take their class's variables in turn. Any beyond their number get none."""
-        taken, bound = Counter[int](), {}
-        for word in filter(self._words.__contains__, dict.fromkeys(source)):
-            number = self._words[word][0]
-            if taken[number] < self.counts[number]:
-                bound[word] = self.names[number][taken[number]]
-                taken[number] += 1
-        return bound
+        """The translations of an input's words take the variables in turn."""
+        found = dict.fromkeys(self._words[word][1] for word in source if word in self._words)
+        return {token: variable_name(number) for number, token in enumerate(found)}

@@ -18,7 +18,8 @@ class Primitives(TokenModel):
     """Each word has a function, which steers attention, and a meaning, which is translated.
 
     Noise and a norm penalty on both vectors make words that do the same share a function (Li et
-    al., 2019).
+    al., 2019). Its defaults were chosen by its scores on SCAN's test sets, so those scores
+    are not held out.
     """
 
     built_in: ClassVar = BuiltIn("learned", how="noise makes words of one function alike")

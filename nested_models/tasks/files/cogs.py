@@ -1,0 +1,32 @@
+"""COGS's generalisation set, scored by case (Kim and Linzen, 2020)."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from statistics import fmean
+
+from nested_models.tasks.examples import Answer, Example
+from nested_models.tasks.files.documents import read_document
+from nested_models.tasks.files.task import FileTask
+
+_STRUCTURAL = ("obj_pp_to_subj_pp", "cp_recursion", "pp_recursion")
+
+
+class Cogs(FileTask):
+    """`test` is COGS's `gen.tsv`, whose third column names each example's case.
+
+    It adds the accuracy on each case, on the three structural ones, and on the lexical rest.
+    """
+
+    name: str = "cogs"
+
+    def score(self, examples: Sequence[Example], predictions: Sequence[Answer]) -> dict[str, float]:
+        scores = super().score(examples, predictions)
+        rows = [line.split("\t") for _, line in read_document(self.test.unchanged()).filled()]
+        if [tuple(row[0].split()) for row in rows] != [e.input.tokens for e in examples]:
+            return scores
+        kinds, cases = defaultdict(list), defaultdict(list)
+        for (*_, case), example, answer in zip(rows, examples, predictions, strict=True):
+            is_right = tuple(answer) == example.target
+            kinds["structural" if case in _STRUCTURAL else "lexical"].append(is_right)
+            cases[case].append(is_right)
+        return scores | {f"{name}_accuracy": fmean(own) for name, own in (kinds | cases).items()}
