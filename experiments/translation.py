@@ -12,7 +12,7 @@ from nested_models.analysis import Bars
 from nested_models.models import LEXICAL
 from nested_models.settings import InputFile
 from nested_models.tasks import FileTask
-from nested_models.tasks.files.cogs import Cogs
+from nested_models.tasks.files import Cogs
 
 
 def file(name: str, sha256: str) -> InputFile:

@@ -1,4 +1,4 @@
-from nested_models.tasks.files.cogs import Cogs
+from nested_models.tasks.files import Cogs
 
 ROWS = [
     ("Ann ran .", "run . agent ( x _ 1 , Ann )", "prim_to_subj_proper"),
