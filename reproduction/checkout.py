@@ -49,6 +49,7 @@ PUBLISHED = [
     "training_symbols",
     "length",
     "translation",
+    "translation_longer",
 ]
 """Scripts in `experiments/`, in the order in which they are computed."""
 AUDITS = "audits"
