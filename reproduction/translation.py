@@ -2,8 +2,10 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from statistics import median
 
+from nested_models.analysis.cells import changes
 from nested_models.analysis.tables import Table
 from nested_models.runs.record import Record
 from reproduction.study import Study
@@ -17,11 +19,11 @@ _HELD = re.compile(r"training holds ([\d,]+) of the ([\d,]+) test inputs")
 _HEADER = ("Test set", "Training", "Test", "Test, by seed", "Test inputs held", "CPU minutes")
 
 
-def table(study: Study) -> Table:
-    """Medians over the finished seeds of its one model."""
+def table(studies: Iterable[Study]) -> Table:
+    """Medians over the finished seeds of one model. A row names the settings that were changed."""
     by_task: dict[str, list[Record]] = defaultdict(list)
-    for trial, record in study.results:
-        by_task[trial.task.title].append(record)
+    for trial, record in (result for study in studies for result in study.results):
+        by_task[", ".join([trial.task.title, *changes(trial.model)])].append(record)
     rows = []
     for task, records in by_task.items():
         for metric in filter(records[0].scores["test"].__contains__, _PARTS):

@@ -14,6 +14,7 @@ Their prose should give no number that the CSV files could contradict. A templat
     verdicts(claims.NAME)       A list of claims from `reproduction/claims`, judged.
     tally(claims.NAME)          How many of them have each verdict.
     leaderboard()               The table of the presets' audits in `figures/audits`.
+    translations(EXPERIMENT…)   Their medians, with how many test inputs training holds.
     progress(), software()      How much has run, and on what.
     zoo.NAME()                  A table of presets, from `reproduction/zoo.py`.
 """
@@ -26,7 +27,7 @@ from jinja2 import Environment, StrictUndefined, TemplateError
 from nested_models import InputError
 from nested_models.analysis.tables import Table
 from nested_models.errors import unknown
-from reproduction import audits, claims, costs, markdown, scores, verdicts, zoo
+from reproduction import audits, claims, costs, markdown, scores, translation, verdicts, zoo
 from reproduction.checkout import Checkout, write
 from reproduction.study import Study
 
@@ -72,6 +73,7 @@ def _render(template: str, checkout: Checkout, studies: Sequence[Study], figures
         "verdicts": lambda paper: markdown.table(verdicts.table(paper, named)),
         "tally": lambda paper: verdicts.tally(paper, named),
         "leaderboard": lambda: _with_notes(audits.board(checkout).table()),
+        "translations": lambda *names: markdown.table(translation.table(map(named, names))),
         "progress": lambda: costs.total(studies),
         "software": lambda: markdown.table(costs.software(studies)),
     }

@@ -45,10 +45,7 @@ class LexicalNetwork(EncoderDecoder):
 
 
 class LexicalDecoder(Model, base.Decoder):
-    """An LSTM, and then blocks that attend to the encoder.
-
-    A decoder with a vector for each position loses its place where two long phrases meet.
-    """
+    """An LSTM, and then blocks that attend to the encoder. It has no vectors for positions."""
 
     def __init__(self, shape: BlockShape, layers: int, constants: int) -> None:
         super().__init__()
