@@ -21,8 +21,10 @@ class Cogs(FileTask):
 
     def score(self, examples: Sequence[Example], predictions: Sequence[Answer]) -> dict[str, float]:
         scores = super().score(examples, predictions)
-        rows = [line.split("\t") for _, line in read_document(self.test.unchanged()).filled()]
-        if [tuple(row[0].split()) for row in rows] != [e.input.tokens for e in examples]:
+        lines = (line.split("\t") for _, line in read_document(self.test.unchanged()).filled())
+        rows = [row for row in lines if len(row) == 3]
+        sentences = [tuple(row[0].split()) for row in rows]
+        if sentences != [example.input.tokens for example in examples]:
             return scores
         kinds, cases = defaultdict(list), defaultdict(list)
         for (*_, case), example, answer in zip(rows, examples, predictions, strict=True):
