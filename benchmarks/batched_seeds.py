@@ -19,7 +19,7 @@ def main() -> None:
 
     data, rng = SG.data(1_000), np.random.default_rng(0)
     vectors = WordVectors(lambda words: rng.normal(size=(len(words), 200)), (1, 200))
-    inner = TrainedNeuralInner(InnerLSTM(), data.schema, vectors, 0)
+    inner = TrainedNeuralInner(InnerLSTM().resolved(True), data.schema, vectors, 0)
     network, batch = inner.network.model, next(inner.examples(data.train).in_order(100))
     objective = compiled(network, network.objective)
     gradient = jax.grad(lambda values, batch: objective(values, batch)[0])

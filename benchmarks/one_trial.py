@@ -29,7 +29,7 @@ class Ticking(StoreContext):
 
 def shortened(model: Any, data: Data, share: float) -> Any:
     if isinstance(model, Nested):
-        return model.replace(epochs=round(model.flat()["epochs"] * share))
+        return model.replace(epochs=round(model.inner.resolved(True).epochs * share))
     return model.replace(epoch_size=round(len(data.train) * share))
 
 

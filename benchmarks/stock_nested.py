@@ -85,9 +85,9 @@ def _loss(wanted: Any, outputs: Any) -> Any:
 
 class StockNested:
     def __init__(self, model: Any, untrained: Any) -> None:
-        self.settings, self.letters = model.inner, untrained.outer.letters
+        self.settings, self.letters = model.inner.resolved(True), untrained.outer.letters
         self.encode_word, self.decode_word = _outer(model.outer, untrained.outer)
-        self.encoder, self.decoder = _inner(model.inner, untrained.inner)
+        self.encoder, self.decoder = _inner(self.settings, untrained.inner)
 
     def fit(self, data: Data, epochs: int, clock: Clock) -> float:
         """Returns the last epoch's loss."""

@@ -32,7 +32,7 @@ def presets() -> str:
 
 def nested() -> str:
     rows = [
-        [_names([model.name]), _part(model.outer), _part(model.inner)]
+        [_names([model.name]), _part(model.outer), _part(model.inner.resolved(True))]
         for model in MODELS.values()
         if isinstance(model, Nested)
     ]
@@ -71,7 +71,7 @@ def _accepts(model: Model, schema: Schema) -> bool:
 
 
 def _part(part: Any) -> str:
-    shape = (f"{key}={value}" for key in _SHAPE if (value := getattr(part, key, None)))
+    shape = (f"{key}={value}" for key in _SHAPE if (value := part.flat().get(key)))
     return f"`{type(part).__name__}({', '.join(shape)})`"
 
 

@@ -127,10 +127,11 @@ def train(model: Any, data: Data, compiles: bool) -> Callable[[Sequence[Input]],
     size, first = words.shape[-1], torch.eye(words.shape[-1] + 2)[-2]
     prefix, target = functional.pad(words, (0, 2, 1, 0)), functional.pad(words, (0, 2, 0, 1))
     prefix[:, 0, -2] = target[:, -1, -1] = 1
+    inner = model.inner.resolved(is_papers_task=True)
     network = (
-        Recurrent(size, size + 2, model.inner.units)
+        Recurrent(size, size + 2, inner.units)
         if isinstance(model.outer, OuterLSTM)
-        else Transformer(size, size + 2, model.inner, WORDS, rows=LETTERS)
+        else Transformer(size, size + 2, inner, WORDS, rows=LETTERS)
     )
 
     def loss_of(words: Tensor, prefix: Tensor, target: Tensor) -> Tensor:
@@ -138,7 +139,7 @@ def train(model: Any, data: Data, compiles: bool) -> Callable[[Sequence[Input]],
         flags = functional.binary_cross_entropy_with_logits(outputs[..., -2:], target[..., -2:])
         return functional.mse_loss(outputs[..., :-2], target[..., :-2]) + flags
 
-    fit(network, loss_of, Recipe.of(model.inner), [words, prefix, target], compiles=compiles)
+    fit(network, loss_of, Recipe.of(inner), [words, prefix, target], compiles=compiles)
 
     @torch.no_grad()
     def predict(inputs: Sequence[Input]) -> list[Answer]:

@@ -15,6 +15,7 @@ from nested_models.settings import Settings
 from nested_models.settings.base import contents
 from nested_models.settings.description import has_users_code, identity, is_ours
 from nested_models.settings.sources import source_of
+from nested_models.tasks.role_filler import RoleFiller
 
 _REVISED = {
     *("InputFile", "ImageFolder", "ParallelFiles", "FileTask", "Recall"),
@@ -65,10 +66,21 @@ def former_id(trial: Trial) -> str | None:
         return None
     if any(part.version != 1 for part in contents([trial.model, trial.task], Settings)):
         return None
-    parts = [trial.model, trial.task, trial.seed, trial.backend]
+    parts = [_resolved(trial), trial.task, trial.seed, trial.backend]
     if isinstance(trial.model, models.Bert | models.Roberta) and not _holds_every_token(trial.task):
         parts.append(1)  # Before 0.2, masking drew its random tokens from withheld ones too.
     return sha256(json.dumps(_identity(parts), sort_keys=True).encode()).hexdigest()[:16]
+
+
+def _resolved(trial: Trial) -> Any:
+    """The model. A nested one had the paper's defaults on every task, and now has them on some."""
+    model, task = trial.model, trial.task
+    if not isinstance(model, models.Nested):
+        return model
+    is_undecided = getattr(model.inner, "as_in_paper", True) is None
+    may_have_roles = is_undecided and any(contents(task, RoleFiller))
+    has_roles = may_have_roles and bool(task.outline(trial.seed).schema.roles)
+    return model.replace(inner=model.inner.resolved(is_papers_task=has_roles))
 
 
 def _identity(value: Any) -> Any:
@@ -78,6 +90,9 @@ def _identity(value: Any) -> Any:
         return identity(value)
     cls = type(value)
     defaults = {name: field.default for name, field in cls.model_fields.items()}
+    if isinstance(value, models.NeuralInner):  # The values of `table_1` were settings then.
+        defaults = dict(type(value)().resolved(is_papers_task=True))
+        defaults["table_1"] = getattr(value, "table_1", None)
     changed = {
         name: _identity(inner)
         for name, inner in value

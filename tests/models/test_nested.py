@@ -1,4 +1,5 @@
 import os
+from dataclasses import replace
 from itertools import product
 from string import ascii_lowercase
 from unittest.mock import patch
@@ -11,16 +12,20 @@ from nested_models.errors import TrainingError
 from nested_models.models import (
     OL_IL,
     OL_IND,
+    OL_IT,
+    OT_IL,
+    OT_IT,
     InnerLSTM,
     InnerTransformer,
     OuterLSTM,
     OuterTransformer,
 )
+from nested_models.models.nested.anonymous import Anonymiser
 from nested_models.models.nested.frozen_outer import FrozenOuter
 from nested_models.models.nested.inner import InnerSizes, WordVectors
 from nested_models.models.nested.outer import corpora_for
 from nested_models.models.nested.predictor import TrainedNeuralInner
-from nested_models.tasks import COPY_DETECTION, COPY_REVERSE, NF, SG, Input
+from nested_models.tasks import COPY_DETECTION, COPY_REVERSE, NF, SG, Data, Example, Input
 from nested_models.tasks.corpora import corpus
 from nested_models.training.batches import padded, teacher_forced
 from nested_models.training.context import Context
@@ -78,7 +83,7 @@ def test_a_decoupled_outer_model_equals_the_coupled_one(outer, uncompiled):
 def test_a_decoupled_inner_model_equals_the_coupled_one(inner, shape, uncompiled):
     data, rng = SG.data(0), np.random.default_rng(0)
     vectors = WordVectors(lambda words: rng.normal(size=(len(words), 24)), shape)
-    trained = TrainedNeuralInner(inner, data.schema, vectors, 0)
+    trained = TrainedNeuralInner(inner.resolved(is_papers_task=True), data.schema, vectors, 0)
     network, batch = trained.network, next(trained.examples(data.train).in_order(5))
     table, source = batch["vectors"], batch["source"]
     memory = network.run("encoder", table[source, :-2], source != 0)
@@ -161,7 +166,7 @@ def test_words_and_sentences_of_mixed_length(tmp_path):
     (tmp_path / "train.txt").write_text("é èa\naéè\nè aa é\nèa é\n", encoding="utf-8")
     files = {"filler_words": "words.txt", "train": "train.txt", "test": "train.txt"}
     data = SG.replace({key: tmp_path / name for key, name in files.items()}, fillers=5).data(0)
-    model = SMALL.replace({"outer.units": 24, "outer.epochs": 3}, epochs=400)
+    model = SMALL.replace({"outer.units": 24, "outer.epochs": 3}, epochs=400, as_in_paper=True)
     predictor = model.fit(data.for_training(), 1_000, Context())
     assert predictor.predict([e.input for e in data.train]) == [e.target for e in data.train]
 
@@ -198,8 +203,49 @@ def test_the_flags_weight_scales_their_part_of_the_loss_alone():
     np.testing.assert_allclose(loss, 1 + 0.1 * np.log(2), rtol=1e-5)
 
 
-def test_a_larger_task_takes_no_more_steps():
-    data = COPY_REVERSE.replace(FEW).data(0).for_training()
-    assert OL_IL.inner.recipe(data).epoch_size == 200
-    assert "an epoch is 200 of 300 examples" in OL_IL.caveats(data)[0]
-    assert OL_IL.inner.recipe(SG.replace(train_size=300).data(0).for_training()).epoch_size is None
+def steps_and_batch(model, data):
+    recipe = model.inner.recipe(data)
+    examples = recipe.epochs * (recipe.epoch_size or len(data.train))
+    return examples // recipe.batch_size, recipe.batch_size
+
+
+def test_only_a_run_on_a_role_filler_task_has_the_papers_schedule():
+    sentences = SG.data(0).for_training()
+    tokens = COPY_REVERSE.replace(FEW).data(0).for_training()
+    table_1 = {OL_IL: (3_200, 100), OL_IT: (3_200, 100), OT_IL: (320, 25), OT_IT: (1_000, 50)}
+    for model, published in table_1.items():
+        assert steps_and_batch(model, sentences) == published
+        assert steps_and_batch(model.replace(as_in_paper=True), tokens) == published
+        assert steps_and_batch(model, tokens) == (2_000, 32)
+        assert steps_and_batch(model, replace(sentences, until_fitted=True)) == (2_000, 32)
+        assert steps_and_batch(model.replace(batch_size=64), tokens) == (1_000, 64)
+        assert model.caveats(sentences) == []
+        assert "model.as_in_paper" in model.caveats(tokens)[0]
+
+
+def random_vectors(schema, stretch=1, shift=0):
+    rng = np.random.default_rng(0)
+    table = {token: rng.normal(size=6).astype("float32") for token in schema.tokens}
+    return WordVectors(lambda words: stretch * np.stack([table[w] for w in words]) + shift, (1, 6))
+
+
+def test_in_an_audit_it_learns_alike_whatever_the_scale_and_offset_of_the_word_vectors(tmp_path):
+    data = COPY_REVERSE.replace(FEW, max_length=3, eval_size=16).data(0).for_training()
+    inner, inputs = InnerLSTM(units=4, epochs=2), [example.input for example in data.eval]
+    curves, answers = [], []
+    for stretch, shift in ((1, 0), (0.01, 0.5)):
+        vectors, context = random_vectors(data.schema, stretch, shift), Context()
+        inner.fit(replace(data, until_fitted=True), vectors, 0, context).save(tmp_path)
+        recalled = inner.load(tmp_path, data.schema, vectors).recall(inputs)
+        answers.append((np.concatenate(recalled) - shift) / stretch)
+        curves.append([value for *_, metric, value in context.history if metric == "eval_loss"])
+    assert len(curves[0]) > 0 < len(answers[0])
+    np.testing.assert_allclose(*curves, rtol=1e-3)
+    np.testing.assert_allclose(*answers, atol=1e-3)
+
+
+def test_an_anonymous_inner_part_gets_each_word_as_its_first_place():
+    examples = [Example(Input(("Flip", "b", "a", "b")), ("a", "b"))]
+    data = Data.of(examples, examples, markers=("Flip",)).for_training()
+    [(given, target, *_)] = Anonymiser(data.schema, random_vectors(data.schema)).data(data).train
+    assert (given.tokens, target) == (("Flip", "word 2", "word 3", "word 2"), ("word 3", "word 2"))

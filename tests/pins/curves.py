@@ -99,7 +99,7 @@ CASES = PRESETS | {
         "own_encoder-tokens": tiny(models.KerasEncoder(build=embedding)),
         "buckets-long": tiny(models.TRANSFORMER, buckets=2, epoch_size=None),
         # Narrower than the word vectors, and so narrow that attention works on plain tensors.
-        "narrow_ol_it-tokens": tiny(models.OL_IT, width=8, positions="uniform"),
+        "narrow_ol_it-tokens": tiny(models.OL_IT, width=8, positions="uniform", as_in_paper=True),
         # Wider than the table of words, where attention works on factored vectors.
         "wide_ot_it-sentences": tiny(models.OT_IT, {"outer.width": 48}, width=32),
         **{

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from nested_models import load, run
-from nested_models.models import BERT, JOVANOVICH, Prompted
+from nested_models.models import BERT, JOVANOVICH, Nested, Prompted
 from nested_models.runs import history
 from nested_models.runs.folders import write_json
 from nested_models.runs.migration import former_id
@@ -36,6 +36,18 @@ def test_a_released_store_needs_no_training(store, name, tmp_path, monkeypatch):
     assert [record.id for _, record in done.results] == [trial.id for trial in saved.trials]
     assert Store(out).trial_ids() == before
     assert load(saved.experiment.trials()[0].id, out).record.id == saved.trials[0].id
+
+
+def test_a_nested_trial_off_the_papers_tasks_is_found_only_with_the_papers_loss():
+    store = Store(FIXTURES / "store_0.1.0")
+    trials = SavedExperiment.load(store, "sequences").trials
+    stored = next(trial for trial in trials if isinstance(trial.model, Nested))
+    found = {}
+    for choice in (True, False, None):
+        model = stored.model.replace(as_in_paper=choice)
+        trial = Trial(model, stored.task, stored.seed, stored.backend)
+        found[choice] = history.find(trial, store) is not None
+    assert found == {True: True, False: False, None: False}
 
 
 def test_a_users_model_and_a_later_version_have_no_former_id(monkeypatch):

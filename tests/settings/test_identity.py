@@ -51,7 +51,7 @@ def test_a_changed_default_changes_the_id(monkeypatch):
 
 
 def test_names_and_spellings_do_not():
-    assert trial_id(OL_IL.replace(name="mine", label="Mine", epochs="1600")) == trial_id()
+    assert trial_id(OL_IL.replace(name="mine", label="Mine", units="300")) == trial_id()
     mixes = {trial_id(task=COPY_DETECTION.replace(mix=mix)) for mix in (0, "0", 0.0, "0.00")}
     assert mixes == {trial_id(task=COPY_DETECTION)}
 

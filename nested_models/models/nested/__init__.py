@@ -65,7 +65,8 @@ class Nested(Model):
         """The parts train in turn, so the larger decides."""
         rows, columns = self.outer.vector_shape(load.letters)
         outer = self.outer.footprint(Load(load.tokens, load.letters, load.letters, 10_000))
-        inner = self.inner.footprint(load._replace(steps=max(load.steps, 1)), rows * columns)
+        smaller = self.inner.resolved(is_papers_task=False)
+        inner = smaller.footprint(load._replace(steps=max(load.steps, 1)), rows * columns)
         return max(outer, inner, key=lambda part: part.bytes)
 
     def fit(self, data: TrainingData, seed: int, context: Context) -> Predictor:
@@ -89,13 +90,13 @@ OT_IL = Nested(
     name="ot_il",
     label="OT/IL",
     outer=OuterTransformer(),
-    inner=InnerLSTM(optimizer="nadam", epochs=40, batch_size=25),
+    inner=InnerLSTM(table_1="ot", optimizer="nadam"),
 )
 OT_IT = Nested(
     name="ot_it",
     label="OT/IT",
     outer=OuterTransformer(),
-    inner=InnerTransformer(width=128, feed_forward=32, epochs=250, batch_size=50),
+    inner=InnerTransformer(table_1="ot", width=128),
 )
 OL_IND = Nested(name="ol_ind", label="OL/IND", outer=OuterLSTM(), inner=Indirection())
 OT_IND = Nested(name="ot_ind", label="OT/IND", outer=OuterTransformer(), inner=Indirection())

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat
@@ -18,10 +18,12 @@ from nested_models.models.base import (
     LazyModules,
     Mixer,
     Width,
+    partial_pass,
     require_targets_in_input,
 )
 from nested_models.models.footprint import Blocks, Footprint, Load, lstm_pair_footprint
 from nested_models.models.memories.gates import Actor, Gates, Gating, answer
+from nested_models.models.nested.scaling import Scaling
 from nested_models.settings import Settings
 from nested_models.tasks.base import Input, Schema, TrainingData
 from nested_models.tasks.forms import parse
@@ -42,6 +44,8 @@ from nested_models.training.recipe import (
 _lazy = LazyModules("nested_models.models.nested")
 
 PAPER_SENTENCES = 200
+Column = Literal["ol", "ot"]
+"""The paper's Table 1 gives an inner model other settings under each outer model."""
 
 
 class WordVectors(NamedTuple):
@@ -85,6 +89,10 @@ class Inner(Settings):
 
     built_in: ClassVar[BuiltIn] = BuiltIn("not stated")
 
+    def resolved(self, is_papers_task: bool) -> Self:
+        """A copy with values for the settings whose defaults depend on the task."""
+        return self
+
     def check(self, schema: Schema) -> None:
         """Raise `InputError` if this part cannot serve such a task."""
 
@@ -113,18 +121,32 @@ class NeuralInner(Inner):
     The decoder reads a zero vector and then the words, and predicts the words and then a zero
     vector; two more units are the flags. The loss is the mean squared error of the vectors plus the
     cross-entropy of the flags. Training is teacher-forced. For scoring, `encoder` and `decoder` run
-    apart, and the raw predicted vectors are fed back until the stop flag. Outside the role-filler
-    tasks an epoch is 200 examples (`epoch_size`), so that a trial takes the paper's number of
-    steps.
+    apart, and the raw predicted vectors are fed back until the stop flag.
+
+    `run` on a role-filler task is the paper's experiment. There the word vectors are the outer
+    model's own, and each setting left at None has the paper's value: 1,600 epochs in batches of
+    100, unless a subclass says otherwise. With those it would not fit longer sentences. So on other
+    tasks and in audits the vectors are standardised, as `(v - mean) / deviation` over the words of
+    training, which makes their error weigh as much as the flags'. The settings left at None then
+    give 250 epochs of 256 examples, in batches of 32, and an audit trains until it has fitted.
     """
 
+    former_defaults: ClassVar = {"as_in_paper": True}
+    general_defaults: ClassVar[dict[str, Any]] = {
+        "epochs": 250,
+        "epoch_size": 256,
+        "batch_size": 32,
+    }
+
+    as_in_paper: bool | None = None
+    """Set it to have the paper's vectors and defaults, or the others, whatever the task."""
     flag_weight: PositiveFloat = 1.0
     """Of the flags' cross-entropy in the loss, beside the vectors' mean squared error."""
 
     # Training, as in `Recipe`.
-    epochs: Epochs = 1_600
+    epochs: Epochs | None = None
     epoch_size: EpochSize | None = None
-    batch_size: BatchSize = 100
+    batch_size: BatchSize | None = None
     buckets: Buckets = 1
     optimizer: Optimizer = "adam"
     learning_rate: PositiveFloat = 0.001
@@ -142,13 +164,27 @@ class NeuralInner(Inner):
     def network(self, sizes: InnerSizes) -> Any:
         return _lazy.network.inner(self, sizes)
 
+    def resolved(self, is_papers_task: bool) -> Self:
+        as_in_paper = is_papers_task if self.as_in_paper is None else self.as_in_paper
+        defaults = self.paper_defaults if as_in_paper else self.general_defaults
+        unset = {key: value for key, value in defaults.items() if getattr(self, key) is None}
+        return self.replace(unset, as_in_paper=as_in_paper)
+
+    @property
+    def paper_defaults(self) -> dict[str, Any]:
+        return {"epochs": 1_600, "batch_size": 100}
+
     def recipe(self, data: TrainingData) -> Recipe:
-        """Outside the role-filler tasks, a trial takes as many steps as it does inside them."""
-        if self.epoch_size or data.schema.roles or len(data.train) <= PAPER_SENTENCES:
-            return Recipe.of(self)
-        return Recipe.of(self, epoch_size=PAPER_SENTENCES)
+        """With the paper's defaults, a trial on another task takes the paper's number of steps."""
+        own = self.resolved(_is_papers(data))
+        if own.epoch_size or data.schema.roles or len(data.train) <= PAPER_SENTENCES:
+            return Recipe.of(own)
+        return Recipe.of(own, epoch_size=PAPER_SENTENCES)
 
     def caveats(self, data: TrainingData) -> list[str]:
+        if not (own := self.resolved(_is_papers(data))).as_in_paper:
+            unlike = "its word vectors are standardised, and its defaults are not the paper's"
+            return [f"{unlike} (model.as_in_paper)", *partial_pass(own, data)]
         if self.recipe(data).epoch_size == self.epoch_size:
             return []
         return [f"an epoch is {PAPER_SENTENCES} of {len(data.train):,} examples (model.epoch_size)"]
@@ -156,12 +192,22 @@ class NeuralInner(Inner):
     def fit(
         self, data: TrainingData, vectors: WordVectors, seed: int, context: Context
     ) -> TrainedInner:
-        start = subseed(seed, "inner")
-        trained = _lazy.predictor.TrainedNeuralInner(self, data.schema, vectors, start)
-        return trained.train(data, self.recipe(data), seed, context)
+        own, start = self.resolved(_is_papers(data)), subseed(seed, "inner")
+        words = {word for e in data.train for word in (*e.input.tokens, *e.target)}
+        words -= set(data.schema.markers)
+        scaling = None if own.as_in_paper else Scaling.of(vectors.of(sorted(words)))
+        trained = _lazy.predictor.TrainedNeuralInner(own, data.schema, vectors, start, scaling)
+        recipe = own.recipe(data)
+        return trained.train(data, recipe.for_data(data) if scaling else recipe, seed, context)
 
     def load(self, folder: Path, schema: Schema, vectors: WordVectors) -> TrainedInner:
-        return _lazy.predictor.TrainedNeuralInner(self, schema, vectors, folder)
+        scaling = Scaling.load(folder)
+        own = self.resolved(is_papers_task=scaling is None)
+        return _lazy.predictor.TrainedNeuralInner(own, schema, vectors, folder, scaling)
+
+
+def _is_papers(data: TrainingData) -> bool:
+    return bool(data.schema.roles) and not data.until_fitted
 
 
 class InnerLSTM(NeuralInner):
@@ -169,7 +215,13 @@ class InnerLSTM(NeuralInner):
 
     built_in: ClassVar = BuiltIn("learned")
 
+    table_1: Column = "ol"
+    """Whether the paper's defaults are OL/IL's, or OT/IL's: 40 epochs in batches of 25."""
     units: int = Field(300, ge=1, le=8_192)
+
+    @property
+    def paper_defaults(self) -> dict[str, Any]:
+        return {"epochs": 40, "batch_size": 25} if self.table_1 == "ot" else super().paper_defaults
 
     def build(self, sizes: InnerSizes) -> tuple[Any, Any]:
         return _lazy.network.inner_lstm(self, sizes)
@@ -179,15 +231,29 @@ class InnerLSTM(NeuralInner):
 
 
 class InnerTransformer(NeuralInner):
-    """One block a side. Word vectors of another width are projected in and out."""
+    """A Transformer of word vectors. Those of another width are projected in and out.
+
+    In the paper it has one block a side, with 4 heads, dropout of 0.1 and a feed-forward layer of 4
+    or 32 units. One block hardly learns to reverse a sentence or to look up a role. So elsewhere it
+    has two, with 2 heads, no dropout and 256 units.
+    """
 
     built_in: ClassVar = BuiltIn("learned")
+    general_defaults: ClassVar = NeuralInner.general_defaults | {
+        "layers": 2,
+        "heads": 2,
+        "feed_forward": 256,
+        "dropout": 0.0,
+    }
 
+    table_1: Column = "ol"
+    """Whether the paper's defaults are OL/IT's, or OT/IT's: 250 epochs in batches of 50."""
     width: Width = 200
-    heads: Heads = 4
+    layers: Layers | None = None
+    heads: Heads | None = None
     """Each is as wide as the model, as in the authors' code."""
-    feed_forward: FeedForward = 4
-    dropout: Share = 0.1
+    feed_forward: FeedForward | None = None
+    dropout: Share | None = None
     positions: Literal["normal", "uniform"] = "normal"
     """How the position vectors start: from N(0, 1), or within ±0.05 as in Keras."""
     mixer: Mixer | None = None
@@ -198,11 +264,19 @@ class InnerTransformer(NeuralInner):
     decay: Decay = "linear"
     clip_norm: PositiveFloat | None = 1.0
 
+    @property
+    def paper_defaults(self) -> dict[str, Any]:
+        block = {"layers": 1, "heads": 4, "dropout": 0.1}
+        if self.table_1 == "ot":
+            return block | {"feed_forward": 32, "epochs": 250, "batch_size": 50}
+        return block | {"feed_forward": 4} | super().paper_defaults
+
     def build(self, sizes: InnerSizes) -> tuple[Any, Any]:
         return _lazy.network.inner_transformer(self, sizes)
 
     def footprint(self, load: Load, vector: int) -> Footprint:
-        blocks = Blocks(1, self.width, self.heads, self.feed_forward, self.heads * self.width)
+        blocks = Blocks.of(self)
+        blocks = blocks._replace(attention_width=blocks.heads * blocks.width)
         return blocks.of_vectors(load.batch(self), load, vector)
 
 

@@ -15,7 +15,6 @@ from nested_models.models.nested.inner import (
     InnerLSTM,
     InnerPointer,
     InnerSizes,
-    InnerTransformer,
     NeuralInner,
 )
 from nested_models.models.nested.outer import Outer, OuterLSTM, OuterTransformer
@@ -69,7 +68,8 @@ def inner_lstm(part: InnerLSTM, sizes: InnerSizes) -> tuple[Any, Any]:
     return encoder, RecurrentDecoder(lstm=lstm, head=LinearHead(part.units, flagged))
 
 
-def inner_transformer(part: InnerTransformer, sizes: InnerSizes) -> tuple[Any, Any]:
+def inner_transformer(part: Any, sizes: InnerSizes) -> tuple[Any, Any]:
+    """`part` is a resolved `InnerTransformer`."""
     width, stddev = part.width, 1.0 if part.positions == "normal" else None
     shape = BlockShape(width, part.heads, width, part.feed_forward, part.dropout)
 
@@ -77,7 +77,7 @@ def inner_transformer(part: InnerTransformer, sizes: InnerSizes) -> tuple[Any, A
         return {
             "embedding": Dense(sizes.vector, width) if sizes.vector != width else None,
             "positions": LearnedPositions(length, width, stddev),
-            "blocks": blocks(1, shape, decoder, part.mixer),
+            "blocks": blocks(part.layers, shape, decoder, part.mixer),
         }
 
     return Encoder(**stack(sizes.inputs, False)), Decoder(

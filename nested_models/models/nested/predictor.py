@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
+from random import Random
 from typing import Any, Self
 
 import numpy as np
@@ -24,6 +25,7 @@ from nested_models.models.nested.inner import (
     sentence_vectors,
 )
 from nested_models.models.nested.outer import Outer, corpora_for
+from nested_models.models.nested.scaling import Scaling
 from nested_models.networks.transformer import FLAGS
 from nested_models.tasks.base import Answer, Example, Input, Schema, TrainingData
 from nested_models.training.batches import Examples, padded, subseed, teacher_forced
@@ -31,11 +33,15 @@ from nested_models.training.context import Context
 from nested_models.training.global_state import seeded
 from nested_models.training.loop import train
 from nested_models.training.network import Blueprint, CompiledNetwork
-from nested_models.training.recipe import Recipe
+from nested_models.training.recipe import Recipe, UntilFitted
 from nested_models.vocabulary import START, STOP, Vocabulary
 
 _CHUNK = 2_048
 """Sentences at a time, so that their word vectors take little memory."""
+_WATCHED = 256
+"""So few examples that scoring them after each epoch takes a small share of the time."""
+_FITTED = 0.005
+"""A loss at which standardised vectors are spelled right. A squared error seldom falls to 0."""
 _START_FLAG, _STOP_FLAG = -2, -1
 
 
@@ -149,9 +155,15 @@ class NestedPredictor(Predictor):
 
 class TrainedNeuralInner(TrainedInner):
     def __init__(
-        self, settings: NeuralInner, schema: Schema, vectors: WordVectors, start: int | Path
+        self,
+        settings: NeuralInner,
+        schema: Schema,
+        vectors: WordVectors,
+        start: int | Path,
+        scaling: Scaling | None = None,
     ) -> None:
-        self.vectors, self._training_length = vectors, schema.training_length
+        """`settings` must be resolved."""
+        self.vectors, self.scaling, self._training_length = vectors, scaling, schema.training_length
         self.sizes = InnerSizes(
             *vectors.shape, schema.max_input_length, schema.max_target_length + 1
         )
@@ -159,18 +171,32 @@ class TrainedNeuralInner(TrainedInner):
         self.network = CompiledNetwork.of(blueprint, start)
 
     def train(self, data: TrainingData, recipe: Recipe, seed: int, context: Context) -> Self:
-        train(self.network, self.examples(data.train), recipe, seed, context, "inner")
+        """An audit's schedule follows the loss on training examples, and not on the eval set.
+
+        On a few hundred sentences the eval loss can be lowest while the model still averages the
+        words of its input, long before it has fitted.
+        """
+        watched = None
+        if isinstance(recipe, UntilFitted):
+            sample = Random(seed).sample(data.train, min(_WATCHED, len(data.train)))
+            recipe, watched = recipe.replace(stop_loss=_FITTED), self.examples(sample)
+        train(self.network, self.examples(data.train), recipe, seed, context, "inner", watched)
         return self
 
     def save(self, folder: Path) -> None:
         self.network.store(folder)
+        if self.scaling:
+            self.scaling.save(folder)
+
+    def _read(self, vectors: np.ndarray) -> np.ndarray:
+        return self.scaling.apply(vectors) if self.scaling else vectors
 
     def examples(self, examples: Sequence[Example]) -> Examples:
         """Ids, and a table in which each distinct word is encoded once."""
         sources, targets = [e.input.tokens for e in examples], [e.target for e in examples]
         words = Vocabulary(sorted({word for sentence in (*sources, *targets) for word in sentence}))
         table = np.zeros((len(words), self.sizes.vector + FLAGS), np.float32)
-        table[words.ids(words.tokens), :-FLAGS] = self.vectors.of(words.tokens)
+        table[words.ids(words.tokens), :-FLAGS] = self._read(self.vectors.of(words.tokens))
         table[START, _START_FLAG] = table[STOP, _STOP_FLAG] = 1
         short = self._training_length
         arrays = {
@@ -182,6 +208,7 @@ class TrainedNeuralInner(TrainedInner):
     def recall(self, inputs: Sequence[Input]) -> list[np.ndarray]:
         words, answers = sentence_vectors(self.vectors, inputs, self.sizes.inputs), []
         mask = np.arange(self.sizes.inputs) < [[len(given.tokens)] for given in inputs]
+        words = self._read(words) * mask[..., None]
         for batch in self.network.batches(Examples({"words": words, "mask": mask})):
             memory = self.network.run("read", batch["words"], batch["mask"])
             first = np.zeros((len(batch["mask"]), self.sizes.vector + FLAGS), np.float32)
@@ -189,7 +216,8 @@ class TrainedNeuralInner(TrainedInner):
             for steps in self.network.free_run(memory, first, self.sizes.steps, _feed_back):
                 stop = np.flatnonzero(steps[:, _STOP_FLAG])
                 answers.append(steps[: stop[0] if len(stop) else None, :-FLAGS])
-        return answers[: len(inputs)]
+        answers = answers[: len(inputs)]
+        return list(map(self.scaling.undo, answers)) if self.scaling else answers
 
 
 def _feed_back(outputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
