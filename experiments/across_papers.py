@@ -2,7 +2,7 @@
 
 from nested_models import Experiment, main
 from nested_models.analysis import Bars
-from nested_models.models import BERT, OL_IL, OL_IT
+from nested_models.models import BERT, OL_IL
 from nested_models.tasks import COPY_REVERSE, NF
 
 # On NF it is the same as OL/IL, which keeps the paper's loss and schedule there.
@@ -10,7 +10,7 @@ unchanged = OL_IL.replace(name="ol_il_paper", label="OL/IL, as in the paper", as
 
 experiment = Experiment(
     name="across_papers",
-    models=[unchanged, OL_IL, OL_IT, BERT],
+    models=[unchanged, OL_IL, BERT],
     tasks=[NF, COPY_REVERSE.replace(mix=0.5)],
     figures=[Bars(name="test"), Bars(name="train", split="train")],
 )

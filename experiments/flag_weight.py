@@ -8,24 +8,25 @@ from nested_models.tasks import COPY_REVERSE
 SHORT = {"batch_size": 32, "epoch_size": 320, "epochs": 200, "learning_rate": 0.004}
 NARROW = [
     OL_IL.replace(SHORT, units=128),
-    OL_IT.replace(SHORT, width=48, layers=1, heads=4, feed_forward=64, dropout=0.1),
+    OL_IT.replace(SHORT, width=48, layers=1, feed_forward=64, dropout=0.1),
 ]
 LOSSES: dict[str, tuple[str, dict[str, float]]] = {
     "paper": ("the paper's loss", {"as_in_paper": True}),
     "light_flags": ("flag weight 0.003", {"as_in_paper": True, "flag_weight": 0.003}),
     "standardised": ("standardised", {}),
 }
+VARIANTS = [
+    model.replace(changes, name=f"{model.name}_{name}", label=f"{model.label}, {label}")
+    for model in NARROW
+    for name, (label, changes) in LOSSES.items()
+]
 
 experiment = Experiment(
     name="flag_weight",
-    models=[
-        model.replace(changes, name=f"{model.name}_{name}", label=f"{model.label}, {label}")
-        for model in NARROW
-        for name, (label, changes) in LOSSES.items()
-    ],
+    models=[*VARIANTS, OL_IT.replace(label="OL/IT, at its defaults")],
     tasks=[COPY_REVERSE.replace(mix=0.5, train_size=8_000, eval_size=0, test_size=1_000)],
     figures=[Bars(name="weight", split="train")],
-    note="The inner models are narrower than the paper's, and train for 2,000 steps of 32.",
+    note="All train for 2,000 steps of 32. All but the last are narrower than the paper's models.",
 )
 
 if __name__ == "__main__":

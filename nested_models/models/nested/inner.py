@@ -233,15 +233,14 @@ class InnerLSTM(NeuralInner):
 class InnerTransformer(NeuralInner):
     """A Transformer of word vectors. Those of another width are projected in and out.
 
-    In the paper it has one block a side, with 4 heads, dropout of 0.1 and a feed-forward layer of 4
-    or 32 units. One block hardly learns to reverse a sentence or to look up a role. So elsewhere it
-    has two, with 2 heads, no dropout and 256 units.
+    In the paper it has one block a side, with dropout of 0.1 and a feed-forward layer of 4 or 32
+    units. One block hardly learns to look up a role. So elsewhere it has two, with no dropout and
+    256 units.
     """
 
     built_in: ClassVar = BuiltIn("learned")
     general_defaults: ClassVar = NeuralInner.general_defaults | {
         "layers": 2,
-        "heads": 2,
         "feed_forward": 256,
         "dropout": 0.0,
     }
@@ -250,7 +249,7 @@ class InnerTransformer(NeuralInner):
     """Whether the paper's defaults are OL/IT's, or OT/IT's: 250 epochs in batches of 50."""
     width: Width = 200
     layers: Layers | None = None
-    heads: Heads | None = None
+    heads: Heads = 4
     """Each is as wide as the model, as in the authors' code."""
     feed_forward: FeedForward | None = None
     dropout: Share | None = None
@@ -266,7 +265,7 @@ class InnerTransformer(NeuralInner):
 
     @property
     def paper_defaults(self) -> dict[str, Any]:
-        block = {"layers": 1, "heads": 4, "dropout": 0.1}
+        block = {"layers": 1, "dropout": 0.1}
         if self.table_1 == "ot":
             return block | {"feed_forward": 32, "epochs": 250, "batch_size": 50}
         return block | {"feed_forward": 4} | super().paper_defaults
@@ -275,8 +274,7 @@ class InnerTransformer(NeuralInner):
         return _lazy.network.inner_transformer(self, sizes)
 
     def footprint(self, load: Load, vector: int) -> Footprint:
-        blocks = Blocks.of(self)
-        blocks = blocks._replace(attention_width=blocks.heads * blocks.width)
+        blocks = Blocks.of(self)._replace(attention_width=self.heads * self.width)
         return blocks.of_vectors(load.batch(self), load, vector)
 
 
