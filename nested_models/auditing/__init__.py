@@ -15,7 +15,7 @@ from nested_models.auditing.estimate import Estimate, Forecast
 from nested_models.auditing.findings import Audit, Findings, TrialFindings
 from nested_models.auditing.judge import refused_longer
 from nested_models.auditing.trials import AuditTask, choose
-from nested_models.auditing.verdicts import conclude
+from nested_models.auditing.verdicts import BINDS, conclude
 from nested_models.errors import InputError, counted, listed
 from nested_models.models.base import Model, check_task
 from nested_models.runs import cost
@@ -156,7 +156,10 @@ def findings_of(
             task.cpu_seconds[trial.seed] = record.cpu_seconds_by_part
         if record.parameters is not None and record.parameters >= (task.parameters or 0):
             found.tasks[trial.task.name] = task.model_copy(update={"parameters": record.parameters})
-    return found.model_copy(update={"invariance": model.built_in.invariance})
+    invariance, answer = model.built_in.invariance, found.answer
+    if found.verdict.startswith(BINDS) and invariance.endswith("built in"):
+        answer += f" Its invariance to renaming is {invariance}, so it did not have to learn that."
+    return found.model_copy(update={"invariance": invariance, "answer": answer})
 
 
 class _Saying(Observer):

@@ -57,7 +57,7 @@ class Forecast(Observer):
         self.runner = replace(runner, observer=self)
         self._pending, self._say, self._observer = pending, say, runner.observer
         self._workers = place(pending, runner.workers).at_most(len(pending)).workers
-        self._ends_run, self._started = False, monotonic()
+        self._ends_run, self._is_over, self._started = False, False, monotonic()
         self._stage_starts: dict[tuple[Trial, str], tuple[float, float]] = {}
         """When each stage was first seen, and how far it had come by then."""
 
@@ -93,6 +93,7 @@ class Forecast(Observer):
 
     def ended(self, trial: Trial, outcome: Record | Failure) -> None:
         self._observer.ended(trial, outcome)
+        self._is_over = len(self._pending) == 1
         if isinstance(outcome, Failure):
             self._conclude([0], f"nothing, since {trial} failed: {outcome.error}", True)
         else:
@@ -122,6 +123,7 @@ class Forecast(Observer):
             count, workers = len(self._pending), self._workers
             total = fmean(seconds) * ceil(count / workers) if count else 0
             self.estimate = Estimate(count, workers, total, is_lower_bound, grounds)
-            self._say(str(self.estimate))
+            if self._ends_run or not self._is_over:
+                self._say(str(self.estimate))
         if self._ends_run:
             raise _Timed

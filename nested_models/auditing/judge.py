@@ -325,6 +325,7 @@ class Judge:
         predict = self._predict if self._shrinks else None
         inputs = [item.given for item in failed]
         unit = "pairs" if start.check == MINIMAL_PAIRS and tally.items[0].twin else "inputs"
+        unit = f"such {unit}" if len(cell.rows) < len(tally.items) else unit
         share = f"wrong on {tally.wrong[cell.rows].sum():,} of {len(cell.rows):,} {unit}"
         example = smallest(start, self.questions, self.answers, predict, self.plan.trained)
         sentence = f"{pattern(inputs, cell, self.questions, self.answers)}: {share}"

@@ -30,7 +30,7 @@ QUESTIONS = {
     "held_out": "New examples like those of training, or in English, usual stories",
     "minimal_pairs": "Two inputs that differ as little as they can; both answers must be right",
     "swapped": "The paper's own test: each class in the other's vocabulary, or the role-filler "
-    "task's test sentences",
+    "task's test sentences. Those of NF hold new words, so there it counts as new symbols",
     "moved": "A symbol in a role that training never gave it: first in the input, or in the answer",
     "mixed": "Symbols that never met in training",
     "renamed": "Familiar symbols, renamed at random",
@@ -45,9 +45,10 @@ QUESTIONS = {
 _PROFILE_KEY = (
     f"The rule fails if clearly more than {SLIPS:.0%} of the answers are wrong, over all or on one "
     "kind of input. The other abilities are tested in pairs, and the second figure is the accuracy "
-    "on the familiar or short half. An ability fails once its loss is shown to be over "
+    "on the familiar or short half. An ability fails once the gap is shown to be over "
     f"{100 * TOLERATED_LOSS:g} point, and holds once it is shown to be under "
-    f"{100 * DETECTED_LOSS:g}. A dash means that it was not tested."
+    f"{100 * DETECTED_LOSS:g}; between those, it may go either way. A dash means that it was not "
+    "tested."
 )
 _CHECKS_KEY = (
     "Each figure is the accuracy on one kind of question. * marks a check that fails on some seed, "

@@ -115,7 +115,8 @@ def conclude(
     groups = [name for name, own in GROUPS.items() if {t.name for t in own} == found.keys()]
     if groups != ["symbols"]:
         names = listed(t.label if t.label == n else f"{t.label} ({n})" for n, t in found.items())
-        head += f", on the tasks of the group {groups[0]}" if groups else f", on {names} only"
+        tested = f"on the tasks of the group {groups[0]}" if groups else f"only on {names}"
+        head += f", tested {tested}"
     if used:
         head += f", with {listed(f'{key}={value}' for key, value in used.items())}"
     return Findings(

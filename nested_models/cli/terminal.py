@@ -188,7 +188,7 @@ class ProgressDisplay(Observer):
         done = self._ended + sum(far.done for far in self._running.values() if not far.is_shared)
         left = (monotonic() - self._started) / done * (self._total - done)
         rest = f", about {timedelta(seconds=round(left))} left" if left >= 1 else ""
-        say(f"{head}: {outcome.seconds:.0f} s on {outcome.device}{rest}")
+        say(f"{head}: ran for {outcome.seconds:.0f} s on {outcome.device}{rest}")
         if summary := (outcome.findings or {}).get("summary"):
             say(f"  {summary}")
 

@@ -12,6 +12,7 @@ from nested_models.auditing.findings import Ability, Findings, TrialFindings
 from nested_models.auditing.page import profile_table
 from nested_models.auditing.trials import choose
 from nested_models.auditing.verdicts import conclude
+from nested_models.models import BuiltIn
 from nested_models.runs.store import Store
 from nested_models.settings.sources import import_file
 from nested_models.tasks import COPY_DETECTION, Input
@@ -128,11 +129,20 @@ def test_the_audits_trials_have_addresses_of_their_own(audited, model):
     assert load("patchy/audit/copy_detection/0", audited[1]).schema.max_input_length == 40
 
 
+def test_a_verdict_of_binds_says_if_the_invariance_is_built_in(model, tmp_path):
+    plain = audit(model.replace(right=True), tmp_path, **QUICK | {"tasks": [RD]})
+    assert "built in" not in plain.answer
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(type(model), "built_in", BuiltIn("built in"), raising=False)
+        found = audit(model.replace(right=True), tmp_path, **QUICK | {"tasks": [RD]})
+    assert "Its invariance to renaming is built in" in found.answer
+
+
 def test_examples_caps_all_predictions_of_a_right_model(model, tmp_path):
     counter = model.replace(tally=str(tmp_path / "tally"), right=True)
     found = audit(counter, tmp_path / "runs", **QUICK | {"tasks": [RD]})
     assert found.verdict == "binds"
-    assert "on Repetition detection (repetition_detection) only" in found.answer
+    assert "tested only on Repetition detection (repetition_detection)" in found.answer
     assert 1_000 < sum(map(int, (tmp_path / "tally").read_text().split())) <= 2_000
 
 
@@ -264,7 +274,7 @@ def test_a_users_files_are_audited_on_a_worker(model, tmp_path, cli):
     flags = ["--train", task.train.path, "--test", task.test.path, "--seeds=1", "--workers=1"]
     flags += [f"--set=task.variables={' '.join(NAMES)}", "--out", tmp_path / "runs"]
     status, printed, _ = cli("audit", FILE, *flags)
-    assert (status, "Verdict: binds (1 of 1 seeds), on custom only" in printed) == (0, True)
+    assert (status, "Verdict: binds (1 of 1 seeds), tested only on custom" in printed) == (0, True)
 
 
 def test_an_audit_of_the_last_release_opens(tmp_path, cli):

@@ -124,7 +124,7 @@ def test_run_report_and_predict(cli, toy, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     status, output, _ = toy_run(cli, toy, "--seeds", 2, "--set", "task.withheld=1,2")
     assert status == 0
-    assert re.search(r"toy/nf/1 task.withheld=2: \d+ s on CPU", output)
+    assert re.search(r"toy/nf/1 task.withheld=2: ran for \d+ s on CPU", output)
     results = Path("runs/reports/mine/results.csv")
     first = results.read_text()
     rows = [row for row in csv.DictReader(first.splitlines()) if row["metric"] == "word_accuracy"]
