@@ -57,8 +57,9 @@ def for_user(out: str | Path, experiment: str | None, with_published: Choice) ->
     scores = scores.astype(dict.fromkeys(scores.select_dtypes("category"), str))
     for key in scores.columns[len(frame.REQUIRED) :]:
         scores[key] = scores[key].mask(scores[key] == "")
+        given = scores[key].mask(scores[key] == "None")  # A default that depends on the task.
         with suppress(ValueError):
-            scores[key] = scores[key] if key.endswith(".identity") else scores[key].astype(float)
+            scores[key] = scores[key] if key.endswith(".identity") else given.astype(float)
     root = str(Store(out).root.absolute())
     scores.attrs = {"out": root, "experiment": experiment, "with_published": with_published}
     return scores
