@@ -6,6 +6,7 @@ from statistics import fmean
 
 from nested_models.tasks.examples import Answer, Example
 from nested_models.tasks.files.documents import read_document
+from nested_models.tasks.files.rows import read_rows, top_rows
 from nested_models.tasks.files.task import FileTask
 
 _STRUCTURAL = ("obj_pp_to_subj_pp", "cp_recursion", "pp_recursion")
@@ -21,11 +22,12 @@ class Cogs(FileTask):
 
     def score(self, examples: Sequence[Example], predictions: Sequence[Answer]) -> dict[str, float]:
         scores = super().score(examples, predictions)
-        lines = (line.split("\t") for _, line in read_document(self.test.unchanged()).filled())
-        rows = [row for row in lines if len(row) == 3]
+        doc = read_document(self.test.unchanged())
+        delimiter = next((mark for mark, row in top_rows(doc) if len(row.cells) >= 3), "\t")
+        rows = [row.cells[:3] for row in read_rows(doc, delimiter) if len(row.cells) >= 3]
         sentences = [tuple(row[0].split()) for row in rows]
         if sentences != [example.input.tokens for example in examples]:
-            return scores
+            return scores  # These are the examples of another split.
         kinds, cases = defaultdict(list), defaultdict(list)
         for (*_, case), example, answer in zip(rows, examples, predictions, strict=True):
             is_right = tuple(answer) == example.target

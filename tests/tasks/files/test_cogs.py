@@ -1,3 +1,5 @@
+import pytest
+
 from nested_models.tasks.files import Cogs
 
 ROWS = [
@@ -8,9 +10,10 @@ ROWS = [
 ]
 
 
-def test_each_case_and_each_kind_of_case_gets_its_own_accuracy(tmp_path):
+@pytest.mark.parametrize("line", ["{}\t{}\t{}\n", '"{}"\t"{}"\t"{}"\r\n', '{},"{}",{}\n'])
+def test_each_case_and_each_kind_of_case_gets_its_own_accuracy(line, tmp_path):
     (tmp_path / "train.tsv").write_text("Ed ran .\trun . agent ( x _ 1 , Ed )\tin_distribution\n")
-    (tmp_path / "gen.tsv").write_text("".join("\t".join(row) + "\n" for row in ROWS))
+    (tmp_path / "gen.tsv").write_text("".join(line.format(*row) for row in ROWS))
     task = Cogs(train=tmp_path / "train.tsv", test=tmp_path / "gen.tsv")
     data = task.data(0)
     right = [example.target for example in data.test]
