@@ -109,7 +109,7 @@ def test_the_terminal_the_page_and_the_file_agree(audited, cli):
     ):
         assert escape(text) in page
         assert text in printed
-    assert written["answer"].startswith("Verdict: inconclusive (1 of 1 seeds), on SG (sg), Copy")
+    assert written["answer"].startswith("Verdict: inconclusive (1 of 1 seeds), tested only on SG")
     assert "with task.train_size=400 and task.eval_size=20" in written["answer"]
     assert page.count("data:image/png") == 4
     assert (
