@@ -19,6 +19,7 @@ from reproduction.study import Study
 PUBLISHED = [
     "figure_2",
     "table_2",
+    "table_2_lower_rate",
     "figure_2_checks",
     "outer_decay",
     "untrained_gates",
