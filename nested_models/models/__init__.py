@@ -7,8 +7,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from nested_models.models.base import BuiltIn, Model, Predictor
+from nested_models.models.nested.indirection import Indirection
 from nested_models.models.nested.inner import (
-    Indirection,
     Inner,
     InnerLSTM,
     InnerPointer,

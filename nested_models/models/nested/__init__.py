@@ -5,8 +5,8 @@ from pathlib import Path
 from nested_models.errors import InputError
 from nested_models.models.base import BuiltIn, LazyModules, Model, Predictor
 from nested_models.models.footprint import Footprint, Load
+from nested_models.models.nested.indirection import Indirection
 from nested_models.models.nested.inner import (
-    Indirection,
     Inner,
     InnerLSTM,
     InnerPointer,

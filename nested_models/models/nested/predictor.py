@@ -15,8 +15,8 @@ from nested_models import hooks
 from nested_models.errors import InputError
 from nested_models.models.base import Predictor
 from nested_models.models.nested.frozen_outer import FrozenOuter, pretrained
+from nested_models.models.nested.indirection import GatedMemory
 from nested_models.models.nested.inner import (
-    GatedMemory,
     Inner,
     InnerSizes,
     NeuralInner,
