@@ -8,7 +8,7 @@ from nested_models.tasks import COPY_REVERSE
 SHORT = {"batch_size": 32, "epoch_size": 320, "epochs": 200, "learning_rate": 0.004}
 NARROW = [
     OL_IL.replace(SHORT, units=128),
-    OL_IT.replace(SHORT, width=48, layers=1, feed_forward=64, dropout=0.1),
+    OL_IT.replace(SHORT, width=48, layers=1, wide_heads=True, feed_forward=64, dropout=0.1),
 ]
 LOSSES: dict[str, tuple[str, dict[str, float]]] = {
     "paper": ("the paper's loss", {"as_in_paper": True}),

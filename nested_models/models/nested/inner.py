@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence
+from math import ceil
 from pathlib import Path
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
@@ -230,14 +231,15 @@ class InnerLSTM(NeuralInner):
 class InnerTransformer(NeuralInner):
     """A Transformer of word vectors. Those of another width are projected in and out.
 
-    In the paper it has one block a side, with dropout of 0.1 and a feed-forward layer of 4 or 32
-    units. One block hardly learns to look up a role. So elsewhere it has two, with no dropout and
-    256 units.
+    In the paper it has one block a side, with wide heads, dropout of 0.1 and a feed-forward layer
+    of 4 or 32 units. One block hardly learns to look up a role. So elsewhere it has two, with no
+    dropout and 256 units. Its heads then share the width, which fits better in a third of the time.
     """
 
     built_in: ClassVar = BuiltIn("learned")
     general_defaults: ClassVar = NeuralInner.general_defaults | {
         "layers": 2,
+        "wide_heads": False,
         "feed_forward": 256,
         "dropout": 0.0,
     }
@@ -247,7 +249,8 @@ class InnerTransformer(NeuralInner):
     width: Width = 200
     layers: Layers | None = None
     heads: Heads = 4
-    """Each is as wide as the model, as in the authors' code."""
+    wide_heads: bool | None = None
+    """Whether each head is as wide as the model, as in the authors' code, or they share the width."""
     feed_forward: FeedForward | None = None
     dropout: Share | None = None
     positions: Literal["normal", "uniform"] = "normal"
@@ -262,16 +265,20 @@ class InnerTransformer(NeuralInner):
 
     @property
     def paper_defaults(self) -> dict[str, Any]:
-        block = {"layers": 1, "dropout": 0.1}
+        block = {"layers": 1, "wide_heads": True, "dropout": 0.1}
         if self.table_1 == "ot":
             return block | {"feed_forward": 32, "epochs": 250, "batch_size": 50}
         return block | {"feed_forward": 4} | super().paper_defaults
+
+    @property
+    def head_width(self) -> int:
+        return self.width if self.wide_heads else ceil(self.width / self.heads)
 
     def build(self, sizes: InnerSizes) -> tuple[Any, Any]:
         return _lazy.network.inner_transformer(self, sizes)
 
     def footprint(self, load: Load, vector: int) -> Footprint:
-        blocks = Blocks.of(self)._replace(attention_width=self.heads * self.width)
+        blocks = Blocks.of(self)._replace(attention_width=self.heads * self.head_width)
         return blocks.of_vectors(load.batch(self), load, vector)
 
 

@@ -71,7 +71,7 @@ def inner_lstm(part: InnerLSTM, sizes: InnerSizes) -> tuple[Any, Any]:
 def inner_transformer(part: Any, sizes: InnerSizes) -> tuple[Any, Any]:
     """`part` is a resolved `InnerTransformer`."""
     width, stddev = part.width, 1.0 if part.positions == "normal" else None
-    shape = BlockShape(width, part.heads, width, part.feed_forward, part.dropout)
+    shape = BlockShape(width, part.heads, part.head_width, part.feed_forward, part.dropout)
 
     def stack(length: int, decoder: bool) -> dict[str, Any]:
         return {
