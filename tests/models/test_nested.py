@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from nested_models import InputError
+from nested_models.auditing.trials import choose
 from nested_models.errors import TrainingError
 from nested_models.models import (
     OL_IL,
@@ -249,3 +250,14 @@ def test_an_anonymous_inner_part_gets_each_word_as_its_first_place():
     data = Data.of(examples, examples, markers=("Flip",)).for_training()
     [(given, target, *_)] = Anonymiser(data.schema, random_vectors(data.schema)).data(data).train
     assert (given.tokens, target) == (("Flip", "word 2", "word 3", "word 2"), ("word 3", "word 2"))
+
+
+@pytest.mark.parametrize("name", ["recall", "rebinding", "copy_reverse"])
+def test_an_audits_batches_fit_the_inner_network_however_short_the_answers(name, uncompiled):
+    data = choose([name], 100, {"task.train_size": 20})[0].data(0)
+    vectors = WordVectors(lambda words: np.ones((len(words), 8)), (1, 8))
+    inner = InnerTransformer(width=8, layers=1).resolved(is_papers_task=False)
+    trained = TrainedNeuralInner(inner, data.schema, vectors, 0)
+    batch = next(trained.examples(data.train).in_order(4))
+    longest = max(len(example.target) for example in data.train)
+    assert trained.network.run("call", batch).shape[1] in (longest + 1, longest + 2)

@@ -250,7 +250,7 @@ class InnerTransformer(NeuralInner):
     layers: Layers | None = None
     heads: Heads = 4
     wide_heads: bool | None = None
-    """Whether each head is as wide as the model, as in the authors' code, or they share the width."""
+    """Whether each head is as wide as the model, as in the authors' code. If not, they share it."""
     feed_forward: FeedForward | None = None
     dropout: Share | None = None
     positions: Literal["normal", "uniform"] = "normal"

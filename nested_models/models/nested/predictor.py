@@ -198,10 +198,10 @@ class TrainedNeuralInner(TrainedInner):
         table = np.zeros((len(words), self.sizes.vector + FLAGS), np.float32)
         table[words.ids(words.tokens), :-FLAGS] = self._read(self.vectors.of(words.tokens))
         table[START, _START_FLAG] = table[STOP, _STOP_FLAG] = 1
-        short = self._training_length
+        short, longest = self._training_length, self.sizes.steps - 1
         arrays = {
             "source": padded(list(map(words.ids, sources)), short or self.sizes.inputs),
-            **teacher_forced(list(map(words.ids, targets)), short or self.sizes.steps - 1),
+            **teacher_forced(list(map(words.ids, targets)), min(short or longest, longest)),
         }
         return Examples(arrays, {"vectors": table})
 
