@@ -1,9 +1,10 @@
 """The numbers that a claim is about: a score, or the gap between two, with a value a seed."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from operator import ne
+from typing import Any, Self
 
 from nested_models import InputError
 from nested_models.analysis import metrics, papers
@@ -23,6 +24,9 @@ class Score:
     task: Task
     metric: str
     split: str
+
+    def with_model(self, **changes: Any) -> Self:
+        return replace(self, model=self.model.replace(changes))
 
     def trials(self, study: Study) -> list[Trial]:
         """Those that the experiment plans for it."""
@@ -63,6 +67,9 @@ class Gap:
 
     first: Score
     second: Score
+
+    def with_model(self, **changes: Any) -> "Gap":
+        return Gap(self.first.with_model(**changes), self.second.with_model(**changes))
 
     def trials(self, study: Study) -> list[Trial]:
         return [*self.first.trials(study), *self.second.trials(study)]

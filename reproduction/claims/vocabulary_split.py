@@ -1,5 +1,6 @@
 """Gröndahl and Asokan (2022), *Do Transformers use variable binding?*"""
 
+from dataclasses import replace
 from functools import partial
 
 from nested_models.models import BERT, ROBERTA
@@ -131,3 +132,14 @@ VOCABULARY_SPLIT: list[Claim | Untested] = [
         "An explanation, which no score decides",
     ),
 ]
+
+TABLE_2 = [c for c in VOCABULARY_SPLIT if isinstance(c, Claim) and c.experiment == "table_2"]
+TABLE_2_LOWER_RATE = [
+    replace(
+        claim,
+        experiment="table_2_lower_rate",
+        measures=[measure.with_model(learning_rate=3e-4) for measure in claim.measures],
+    )
+    for claim in TABLE_2
+]
+"""The same claims by the same rules, at a tenth of the learning rate."""
