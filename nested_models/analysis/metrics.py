@@ -14,7 +14,10 @@ _PLAIN = (
 _TITLES = {metric: metric.replace("_", " ") for metric in _PLAIN.split()} | {
     "f1": "F1",
     WITHHELD: "withheld-word accuracy",
+    "rule_accuracy": "accuracy on the rule",
+    "held_out_accuracy": "held-out accuracy",
     "new_symbols_accuracy": "accuracy on new symbols",
+    "longer_accuracy": "accuracy on longer inputs",
     "seen_share": "share seen in training",
     "template_spread": "spread over templates",
     "wording_spread": "spread over wordings",
