@@ -23,10 +23,10 @@ VARIANTS = [
 
 experiment = Experiment(
     name="flag_weight",
-    models=[*VARIANTS, OL_IT.replace(label="OL/IT, at its defaults")],
+    models=VARIANTS,
     tasks=[COPY_REVERSE.replace(mix=0.5, train_size=8_000, eval_size=0, test_size=1_000)],
     figures=[Bars(name="weight", split="train")],
-    note="All train for 2,000 steps of 32. All but the last are narrower than the paper's models.",
+    note="All train for 2,000 steps of 32. All are narrower than the paper's models.",
 )
 
 if __name__ == "__main__":
