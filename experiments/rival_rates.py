@@ -1,7 +1,8 @@
 """At which learning rate does each published rival best learn a rule, in familiar symbols?
 
 This is how their rates were chosen, so it uses a development seed. `copy_reverse` stands for the
-papers' tasks, and `recall` for the harder rules over variables.
+papers' tasks, and `recall` for the harder rules over variables. A rival takes the rate at which it
+fits the most tasks, and in a tie the Transformer's 0.002.
 """
 
 from nested_models import Experiment, main

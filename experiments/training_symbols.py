@@ -12,12 +12,11 @@ from nested_models.models import LSTM, OL_IT, TRANSFORMER
 
 experiment = Experiment(
     name="training_symbols",
-    models=[TRANSFORMER, LSTM, OL_IT.replace({"inner.epochs": 500, "inner.learning_rate": 0.0005})],
+    models=[TRANSFORMER, LSTM, OL_IT],
     tasks=[SIZED_COPY_REVERSE],
     seeds=3,
     sweep={"task.training_symbols": [20, 40, 80, 320, 1_280], "task.mix": [0, 0.1, 0.5]},
     figures=[Heatmap(x="task.training_symbols", y="task.mix", metric="new_symbols_accuracy")],
-    note="OL/IT has twice its usual steps at half its usual rate, which fit better on seed 1000.",
 )
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
 from typing import Any, ClassVar, Self
 
-from pydantic import model_validator
+from pydantic import PositiveFloat, model_validator
 
 from nested_models.models.base import BuiltIn, Heads, LazyModules
 from nested_models.models.token_model import TransformerModel
@@ -28,6 +28,8 @@ class DualAttentionTransformer(TransformerModel):
     """The number d of inner products in a relation."""
     symmetric: bool = True
     """Whether K = Q, so that a relation is a measure of similarity."""
+
+    learning_rate: PositiveFloat = 0.006
 
     def network(self, sizes: Sizes) -> Any:
         return _lazy.network.build(self, sizes)

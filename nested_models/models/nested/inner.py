@@ -134,6 +134,7 @@ class NeuralInner(Inner):
         "epochs": 250,
         "epoch_size": 256,
         "batch_size": 32,
+        "learning_rate": 0.001,
     }
 
     as_in_paper: bool | None = None
@@ -147,7 +148,7 @@ class NeuralInner(Inner):
     batch_size: BatchSize | None = None
     buckets: Buckets = 1
     optimizer: Optimizer = "adam"
-    learning_rate: PositiveFloat = 0.001
+    learning_rate: PositiveFloat | None = None
     adam_epsilon: PositiveFloat = 1e-7
     weight_decay: NonNegativeFloat = 0.0
     decayed_weights: Decayed = "matrices"
@@ -170,7 +171,7 @@ class NeuralInner(Inner):
 
     @property
     def paper_defaults(self) -> dict[str, Any]:
-        return {"epochs": 1_600, "batch_size": 100}
+        return {"epochs": 1_600, "batch_size": 100, "learning_rate": 0.001}
 
     def recipe(self, data: TrainingData) -> Recipe:
         """With the paper's defaults, a trial on another task takes the paper's number of steps."""
@@ -219,7 +220,8 @@ class InnerLSTM(NeuralInner):
 
     @property
     def paper_defaults(self) -> dict[str, Any]:
-        return {"epochs": 40, "batch_size": 25} if self.table_1 == "ot" else super().paper_defaults
+        shorter = {"epochs": 40, "batch_size": 25} if self.table_1 == "ot" else {}
+        return super().paper_defaults | shorter
 
     def build(self, sizes: InnerSizes) -> tuple[Any, Any]:
         return _lazy.network.inner_lstm(self, sizes)
@@ -233,11 +235,14 @@ class InnerTransformer(NeuralInner):
 
     In the paper it has one block a side, with wide heads, dropout of 0.1 and a feed-forward layer
     of 4 or 32 units. One block hardly learns to look up a role. So elsewhere it has two, with no
-    dropout and 256 units. Its heads then share the width, which fits better in a third of the time.
+    dropout and 256 units. Its heads then share the width, which halves the time of a step, and it
+    takes twice the steps at half the rate, since at the whole rate some seeds stall.
     """
 
     built_in: ClassVar = BuiltIn("learned")
     general_defaults: ClassVar = NeuralInner.general_defaults | {
+        "epochs": 500,
+        "learning_rate": 0.0005,
         "layers": 2,
         "wide_heads": False,
         "feed_forward": 256,
@@ -265,10 +270,10 @@ class InnerTransformer(NeuralInner):
 
     @property
     def paper_defaults(self) -> dict[str, Any]:
-        block = {"layers": 1, "wide_heads": True, "dropout": 0.1}
+        shared = super().paper_defaults | {"layers": 1, "wide_heads": True, "dropout": 0.1}
         if self.table_1 == "ot":
-            return block | {"feed_forward": 32, "epochs": 250, "batch_size": 50}
-        return block | {"feed_forward": 4} | super().paper_defaults
+            return shared | {"feed_forward": 32, "epochs": 250, "batch_size": 50}
+        return shared | {"feed_forward": 4}
 
     @property
     def head_width(self) -> int:
