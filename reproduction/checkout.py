@@ -43,6 +43,8 @@ PUBLISHED = [
     "kriete",
     "kriete_seeds",
     "rival_rates",
+    "rival_samples",
+    "rival_symbols",
     "esbn",
     "esbn_five_images",
     "esbn_images",
