@@ -12,7 +12,7 @@ from nested_models.tasks import Input
 from tests.fixtures import own_parts
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
-STORES = ["store_0.1.0", "store_0.1.0_layouts", "store_0.2.0", "store_0.2.0_audit"]
+STORES = ["store_0.1.0", "store_0.1.0_layouts", "store_0.2.0", "store_0.2.0_audit", "store_0.3.0"]
 
 
 def each(pattern):
@@ -65,9 +65,12 @@ def test_a_saved_experiment_is_reported_with_its_stored_scores(store, name, copi
     assert bool(list((root / "reports" / name).glob("*.png"))) != name.startswith("audit")
 
 
-@pytest.mark.parametrize("case", own_parts.CASES)
-def test_a_model_with_a_users_layers_loads_and_gives_its_stored_answers(case, uncompiled):
-    folder, data = FIXTURES / "own_parts_0.1.0" / case, own_parts.data_of(case)
+@pytest.mark.parametrize(
+    ("version", "case"),
+    [*(("0.1.0", case) for case in own_parts.CASES), ("0.3.0", "encoder_sequences")],
+)
+def test_a_model_with_a_users_layers_loads_and_gives_its_stored_answers(version, case, uncompiled):
+    folder, data = FIXTURES / f"own_parts_{version}" / case, own_parts.data_of(case)
     predictor = own_parts.CASES[case][0].load(folder, data.schema)
     assert own_parts.answers(predictor, data) == json.loads((folder / "answers.json").read_bytes())
 
