@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from nested_models.tasks.base import Data, Task
+from nested_models.tasks.role_filler import RoleFiller
 
 _COPIES = 5
 """Of each weight: the network's, the trainer's, its gradient and Adam's two moments."""
@@ -20,6 +21,8 @@ class Load(NamedTuple):
     """Of a decoder; 0 for classification."""
     examples: int
     letters: int = 1
+    is_papers: bool = False
+    """Whether it is a run on a role-filler task, where nested models have the paper's sizes."""
 
     @classmethod
     def least(cls, task: Task) -> "Load":
@@ -29,7 +32,9 @@ class Load(NamedTuple):
             known = {}
         tokens = known.get("symbols") or known.get("fillers", 1)
         length = known.get("max_length") or known.get("roles", 1)
-        return cls(tokens, length, 0, known.get("train_size", 1))
+        return cls(
+            tokens, length, 0, known.get("train_size", 1), is_papers=isinstance(task, RoleFiller)
+        )
 
     @classmethod
     def of(cls, data: Data) -> "Load":
@@ -37,7 +42,8 @@ class Load(NamedTuple):
         length = schema.max_input_length + schema.max_pair_length
         letters = max(map(len, schema.words), default=1)
         tokens = len(schema.tokens) + schema.unlisted
-        return cls(tokens, length, schema.max_target_length, len(data.train), letters)
+        is_papers = bool(schema.roles) and not data.until_fitted
+        return cls(tokens, length, schema.max_target_length, len(data.train), letters, is_papers)
 
     def batch(self, settings: Any) -> int:
         """The examples in a training batch of a model with these settings."""

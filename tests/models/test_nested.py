@@ -217,9 +217,10 @@ def test_only_a_run_on_a_role_filler_task_has_the_papers_schedule():
     for model, published in table_1.items():
         assert steps_and_batch(model, sentences) == published
         assert steps_and_batch(model.replace(as_in_paper=True), tokens) == published
-        assert steps_and_batch(model, tokens) == (2_000, 32)
-        assert steps_and_batch(model, replace(sentences, until_fitted=True)) == (2_000, 32)
-        assert steps_and_batch(model.replace(batch_size=64), tokens) == (1_000, 64)
+        steps = 4_000 if model in (OL_IT, OT_IT) else 2_000
+        assert steps_and_batch(model, tokens) == (steps, 32)
+        assert steps_and_batch(model, replace(sentences, until_fitted=True)) == (steps, 32)
+        assert steps_and_batch(model.replace(batch_size=64), tokens) == (steps // 2, 64)
         assert model.caveats(sentences) == []
         assert "model.as_in_paper" in model.caveats(tokens)[0]
 

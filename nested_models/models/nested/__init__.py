@@ -65,8 +65,8 @@ class Nested(Model):
         """The parts train in turn, so the larger decides."""
         rows, columns = self.outer.vector_shape(load.letters)
         outer = self.outer.footprint(Load(load.tokens, load.letters, load.letters, 10_000))
-        smaller = self.inner.resolved(is_papers_task=False)
-        inner = smaller.footprint(load._replace(steps=max(load.steps, 1)), rows * columns)
+        resolved = self.inner.resolved(load.is_papers)
+        inner = resolved.footprint(load._replace(steps=max(load.steps, 1)), rows * columns)
         return max(outer, inner, key=lambda part: part.bytes)
 
     def fit(self, data: TrainingData, seed: int, context: Context) -> Predictor:
