@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from nested_models.tasks.base import Data, Task
-from nested_models.tasks.role_filler import RoleFiller
+from nested_models.tasks.role_filler import RoleFiller, is_papers_run
 
 _COPIES = 5
 """Of each weight: the network's, the trainer's, its gradient and Adam's two moments."""
@@ -42,7 +42,7 @@ class Load(NamedTuple):
         length = schema.max_input_length + schema.max_pair_length
         letters = max(map(len, schema.words), default=1)
         tokens = len(schema.tokens) + schema.unlisted
-        is_papers = bool(schema.roles) and not data.until_fitted
+        is_papers = is_papers_run(data)
         return cls(tokens, length, schema.max_target_length, len(data.train), letters, is_papers)
 
     def batch(self, settings: Any) -> int:

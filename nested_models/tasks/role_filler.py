@@ -20,7 +20,7 @@ from pydantic import Field, model_validator
 from nested_models.errors import InputError
 from nested_models.settings import InputFile
 from nested_models.tasks import forms
-from nested_models.tasks.base import MAX_LENGTH, Data, Example, Tokens
+from nested_models.tasks.base import MAX_LENGTH, Data, Example, Tokens, TrainingData
 from nested_models.tasks.corpora import corpus
 from nested_models.tasks.files.lists import Items, read_sentences, read_words
 from nested_models.tasks.questions import Auditable, Deck
@@ -344,3 +344,8 @@ class NovelFiller(RoleFiller):
 
     def permitted(self, role: int) -> Sequence[int]:
         return range(self.withheld, self.fillers)
+
+
+def is_papers_run(data: Data | TrainingData) -> bool:
+    """Whether the data are those of the first paper's experiment: of roles, and not an audit's."""
+    return bool(data.schema.roles) and not data.until_fitted

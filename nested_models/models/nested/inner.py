@@ -25,6 +25,7 @@ from nested_models.models.footprint import Blocks, Footprint, Load, lstm_pair_fo
 from nested_models.models.nested.scaling import Scaling
 from nested_models.settings import Settings
 from nested_models.tasks.base import Input, Schema, TrainingData
+from nested_models.tasks.role_filler import is_papers_run
 from nested_models.training.batches import subseed
 from nested_models.training.context import Context
 from nested_models.training.recipe import (
@@ -175,13 +176,13 @@ class NeuralInner(Inner):
 
     def recipe(self, data: TrainingData) -> Recipe:
         """With the paper's defaults, a trial on another task takes the paper's number of steps."""
-        own = self.resolved(_is_papers(data))
+        own = self.resolved(is_papers_run(data))
         if own.epoch_size or data.schema.roles or len(data.train) <= PAPER_SENTENCES:
             return Recipe.of(own)
         return Recipe.of(own, epoch_size=PAPER_SENTENCES)
 
     def caveats(self, data: TrainingData) -> list[str]:
-        if not (own := self.resolved(_is_papers(data))).as_in_paper:
+        if not (own := self.resolved(is_papers_run(data))).as_in_paper:
             unlike = "its word vectors are standardised, and its defaults are not the paper's"
             return [f"{unlike} (model.as_in_paper)", *partial_pass(own, data)]
         if self.recipe(data).epoch_size == self.epoch_size:
@@ -191,7 +192,7 @@ class NeuralInner(Inner):
     def fit(
         self, data: TrainingData, vectors: WordVectors, seed: int, context: Context
     ) -> TrainedInner:
-        own, start = self.resolved(_is_papers(data)), subseed(seed, "inner")
+        own, start = self.resolved(is_papers_run(data)), subseed(seed, "inner")
         words = {word for e in data.train for word in (*e.input.tokens, *e.target)}
         words -= set(data.schema.markers)
         scaling = None if own.as_in_paper else Scaling.of(vectors.of(sorted(words)))
@@ -203,10 +204,6 @@ class NeuralInner(Inner):
         scaling = Scaling.load(folder)
         own = self.resolved(is_papers_task=scaling is None)
         return _lazy.predictor.TrainedNeuralInner(own, schema, vectors, folder, scaling)
-
-
-def _is_papers(data: TrainingData) -> bool:
-    return bool(data.schema.roles) and not data.until_fitted
 
 
 class InnerLSTM(NeuralInner):
