@@ -1,4 +1,4 @@
-"""The published audits: each model's `audit.json`, with the ids of the trials behind it."""
+"""The published audits: each model's `audit.json`, with its trials' ids and processors."""
 
 import json
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from nested_models.auditing import SEEDS, accepted_tasks, findings_of, leaderboa
 from nested_models.auditing.findings import Findings
 from nested_models.auditing.trials import choose
 from nested_models.cli import terminal
-from nested_models.errors import counted
+from nested_models.errors import counted, listed
 from nested_models.models import MODELS, Model
 from nested_models.runs.store import Store
 from nested_models.runs.trial import Result, Trial
@@ -64,6 +64,7 @@ class PlannedAudit:
         how = {"settings": {}, "refused": self.refused}
         found = findings_of(self.model, self.tasks, range(seeds), results, self.too_long, **how)
         kept = json.loads(found.to_json()) | {"trials": [trial.id for trial, _ in results]}
+        kept["processors"] = sorted({record.processor for _, record in results})
         text = json.dumps(kept, indent=1) + "\n"
         write(checkout.figures / AUDITS / f"{self.name}.json", text.encode())
         if seeds > before:
@@ -116,3 +117,17 @@ def board(checkout: Checkout) -> leaderboard.Leaderboard:
     """That of the presets."""
     tasks = [task.name for task in GROUPS["all"]]
     return leaderboard.Leaderboard(published(checkout, list(MODELS)), tasks)
+
+
+def where_timed(checkout: Checkout) -> str:
+    """A sentence that names the processor behind each preset's CPU time."""
+    timed: dict[str, list[str]] = {}
+    for name in MODELS:
+        if (file := checkout.figures / AUDITS / f"{name}.json").exists():
+            processors = " and ".join(json.loads(file.read_bytes())["processors"])
+            timed.setdefault(processors, []).append(f"`{name}`")
+    if not timed:
+        return ""
+    usual, *others = sorted(timed, key=lambda processor: -len(timed[processor]))
+    exceptions = [f"; {listed(timed[own], len(MODELS))} ran on {own}" for own in others]
+    return f"The processor was {usual}{''.join(exceptions)}."

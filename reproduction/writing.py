@@ -14,6 +14,7 @@ Their prose should give no number that the CSV files could contradict. A templat
     verdicts(claims.NAME)       A list of claims from `reproduction/claims`, judged.
     tally(claims.NAME)          How many of them have each verdict.
     leaderboard()               The table of the presets' audits in `figures/audits`.
+    where_timed()               The processors on which those audits ran.
     translations(EXPERIMENT…)   Their medians, with how many test inputs training holds.
     progress(), software()      How much has run, and on what.
     zoo.NAME()                  A table of presets, from `reproduction/zoo.py`.
@@ -73,6 +74,7 @@ def _render(template: str, checkout: Checkout, studies: Sequence[Study], figures
         "verdicts": lambda paper: markdown.table(verdicts.table(paper, named)),
         "tally": lambda paper: verdicts.tally(paper, named),
         "leaderboard": lambda: _with_notes(audits.board(checkout).table()),
+        "where_timed": lambda: audits.where_timed(checkout),
         "translations": lambda *names: markdown.table(translation.table(map(named, names))),
         "progress": lambda: costs.total(studies),
         "software": lambda: markdown.table(costs.software(studies)),

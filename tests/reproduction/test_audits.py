@@ -7,7 +7,7 @@ import pytest
 
 from nested_models.settings.sources import import_file
 from reproduction import audits
-from reproduction.checkout import AUDITS
+from reproduction.checkout import AUDITS, Checkout
 
 ROOT = Path(__file__).parents[2]
 
@@ -22,6 +22,16 @@ def test_each_published_audit_is_of_todays_model_and_tasks(name, checkout):
 def test_the_leaderboards_csv_file_agrees_with_the_audits(checkout):
     written = (checkout.figures / AUDITS / "leaderboard.csv").read_bytes()
     assert written == audits.board(checkout).csv(), "run `make figures`"
+
+
+def test_the_page_names_the_processor_of_each_audit(repository):
+    folder = repository.root / "figures" / AUDITS
+    folder.mkdir(parents=True)
+    ran_on = {"lstm": ["Old"], "gpt": ["New"], "mamba": ["New"], "gpt2": ["Other"]}
+    for name, processors in ran_on.items():
+        (folder / f"{name}.json").write_text(json.dumps({"processors": processors}))
+    said = audits.where_timed(Checkout(repository.root, []))
+    assert said == "The processor was New; `lstm` ran on Old."
 
 
 @pytest.mark.slow
