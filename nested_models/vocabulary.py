@@ -34,7 +34,8 @@ class Sizes(NamedTuple):
     spare: int = 0
     """So many ids at the end of the vocabulary are kept for symbols that the task does not list."""
     targets_in_input: bool = False
-    """As in the task's `Schema`."""
+    fixed_positions: bool = False
+    """These two are as in the task's `Schema`."""
 
     @property
     def first_symbol(self) -> int:

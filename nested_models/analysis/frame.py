@@ -67,7 +67,7 @@ def to_frame(
             "chance": record.chance,
             "test_set": examples_key(trial, record),
             "outer": str(record.facts.get("outer_checksum", "")),
-            "caveats": tuple(without_folders(note, trial) for note in record.notes),
+            "caveats": tuple(without_folders(note, trial) for note in record.caveats),
             "notes": notes,
         }
         for trial, record in results

@@ -175,13 +175,12 @@ class _Saying(Observer):
 
 
 def _notes(results: Sequence[Result]) -> list[str]:
-    """The trials' notes, and the read-out that we put on a user's encoder, each with its tasks."""
+    """The trials' caveats, each with its tasks."""
     tasks = defaultdict(list)
     for trial, record in results:
-        readout = [f"the read-out is {own}."] if (own := record.facts.get("readout")) else []
-        for note in (*readout, *record.notes):
+        for note in record.caveats:
             tasks[note].append(trial.task.title)
-    return [f"On {listed(own, len(own))}, {note}" for note, own in tasks.items()]
+    return [f"On {listed(own, len(own))}, {note.rstrip('.')}." for note, own in tasks.items()]
 
 
 def with_settings(

@@ -30,7 +30,9 @@ class TokenLayout:
         [blank] = self.vocabulary.ids([schema.blank]) if schema.blank else [0]
         shape = len(self.vocabulary), self.length, self.steps
         self.sizes = Sizes(*shape, *counts, blank, schema.contexts, schema.images)._replace(
-            spare=schema.unlisted, targets_in_input=schema.targets_in_input
+            spare=schema.unlisted,
+            targets_in_input=schema.targets_in_input,
+            fixed_positions=schema.fixed_positions,
         )
         self.training_length = self.length
         """Inputs that are no longer than this are padded only so far."""

@@ -83,6 +83,12 @@ class Record(_Stored):
     versions: dict[str, str]
 
     @property
+    def caveats(self) -> list[str]:
+        """The notes, after the read-out that we put on a user's encoder."""
+        readout = self.facts.get("readout")
+        return [f"the read-out is {readout}", *self.notes] if readout else self.notes
+
+    @property
     def address(self) -> str:
         """The names under which it first ran, as `ol_il/nf/0` or `ol_il/audit/nf/0`."""
         model, task = self.model["settings"]["name"], self.task["settings"]["name"]

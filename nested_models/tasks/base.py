@@ -13,7 +13,16 @@ import numpy as np
 
 from nested_models.errors import InputError, unknown
 from nested_models.settings import Named, rebuild
-from nested_models.tasks.examples import Answer, Example, Input, Kind, Predict, Tokens, marked_seen
+from nested_models.tasks.examples import (
+    Answer,
+    Example,
+    Input,
+    Kind,
+    Predict,
+    Tokens,
+    has_fixed_positions,
+    marked_seen,
+)
 from nested_models.tasks.scores import MOST_RENAMED, renaming_consistency, score
 
 MAX_EXAMPLES = 2_000_000
@@ -50,6 +59,8 @@ class Schema:
     """The roles in a sentence; 0 unless this is a role-filler task."""
     targets_in_input: bool = False
     """Whether every token of a target also stands in its input, so that pointing can answer."""
+    fixed_positions: bool = False
+    """Whether the input's length alone says where those tokens stand, as in a plain copy."""
     corpus: Tokens = field(default=(), repr=False)
     """The word list from which the symbols were drawn, if there is one."""
     training_length: int = 0
@@ -91,6 +102,7 @@ class Schema:
             "max_target_length": max(map(len, sequences), default=0),
             "targets_in_input": bool(sequences)
             and all(set(e.target) <= set(e.input.all_tokens) for e in examples),
+            "fixed_positions": bool(sequences) and has_fixed_positions(examples),
         }
         return cls(**found | known)
 

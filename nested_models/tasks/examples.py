@@ -128,6 +128,21 @@ def marked_seen(test: Iterable[Example], train: Iterable[Example]) -> list[Examp
     return [example._replace(seen=example.input in trained) for example in test]
 
 
+def has_fixed_positions(examples: Iterable[Example]) -> bool:
+    """Whether all inputs of one length have their target's tokens at the same positions."""
+    common: dict[tuple[int, int], list[set[int]]] = {}
+    for example in examples:
+        tokens = example.input.all_tokens
+        own = [{n for n, t in enumerate(tokens) if t == wanted} for wanted in example.target]
+        before = common.setdefault((len(example.input.tokens), len(tokens)), own)
+        if len(before) != len(own):
+            return False
+        before[:] = map(set.intersection, before, own)
+        if not all(before):
+            return False
+    return True
+
+
 def in_turns(groups: Iterable[Iterable[T]]) -> Iterator[T]:
     """The first item of each group, then the second of each, and so on."""
     return (item for turn in zip_longest(*groups) for item in turn if item is not None)

@@ -113,6 +113,24 @@ class Anonymous(nn.Module):
         return self.embedding(ids.clamp(max=6))
 
 
+class Positions(nn.Module):
+    """It sees no token, and only where it stands."""
+
+    def __init__(self, vocabulary_size, length):
+        super().__init__()
+        self.embedding = nn.Embedding(length, 16)
+
+    def forward(self, ids):
+        return self.embedding(torch.arange(ids.shape[1]).expand_as(ids))
+
+
+class Blank(Positions):
+    """It gives the same vector everywhere."""
+
+    def forward(self, ids):
+        return self.embedding(torch.zeros_like(ids))
+
+
 class Recurrent(nn.Module):
     """A whole causal model, whose one cell runs twice."""
 

@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 import torch
 
-from nested_models import InputError, load
+from nested_models import Experiment, InputError, load, run
 from nested_models.adapters.pytorch import encoders
 from nested_models.models import Context, TorchEncoder
 from nested_models.runs.record import stored_answers
 from nested_models.settings.sources import import_file
-from nested_models.tasks import COPY_DETECTION, COPY_REVERSE, Input
+from nested_models.tasks import COPY_DETECTION, COPY_REVERSE, NF, Input
 
 modules = import_file(Path(__file__).with_name("modules.py"))
 SMALL = {"train_size": 32, "eval_size": 8, "test_size": 16, "max_length": 2}
@@ -51,6 +51,20 @@ def test_through_the_pointer_an_invariant_encoder_answers_new_symbols_and_longer
         Input((marker, *new[:length])) for marker in ("Copy", "Reverse") for length in (3, 12)
     ]
     assert predictor.predict(inputs) == [new[:3], new, new[:3][::-1], new[::-1]]
+
+
+@pytest.mark.parametrize(("build", "accuracy"), [(modules.Blank, 0), (modules.Positions, 1)])
+def test_the_pointer_cannot_make_a_plain_copy_without_the_encoder(build, accuracy):
+    model = MODEL.replace(build=build, epochs=1, epoch_size=3_200, learning_rate=0.02)
+    data = NF.data(1_000)
+    answers = model.fit(data.for_training(), 1_000, Context()).predict([e.input for e in data.test])
+    assert NF.score(data.test, answers)["accuracy"] == pytest.approx(accuracy, abs=0.05)
+
+
+def test_a_plots_caption_names_the_read_out(tmp_path, no_workers):
+    run(Experiment(name="e", models=[MODEL.replace(epochs=0)], tasks=[SEQUENCES]), tmp_path)
+    caption = next(tmp_path.glob("reports/e/*.caption.txt")).read_text()
+    assert "the read-out is a pointer to the input" in caption
 
 
 @pytest.mark.parametrize("change", [{"readout": "decoder"}, {"build": modules.strided}])

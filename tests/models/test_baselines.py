@@ -6,7 +6,6 @@ import pytest
 from keras import ops
 
 from nested_models import InputError
-from nested_models.layers.base import mark_built
 from nested_models.models import LSTM, TRANSFORMER, KerasEncoder, tokens
 from nested_models.models.baselines.pointer import PointerDecoder
 from nested_models.networks.transformer import Memory
@@ -73,11 +72,13 @@ def test_decoding_step_by_step_equals_teacher_forcing(name):
         np.testing.assert_allclose(output, forced[:, step], atol=1e-4)
 
 
-def test_the_pointer_is_the_same_in_pytorch():
+@pytest.mark.parametrize("is_fixed", [False, True], ids=["with locations", "without"])
+def test_the_pointer_is_the_same_in_pytorch(is_fixed):
     torch = pytest.importorskip("torch")
     from nested_models.adapters.pytorch.pointer import Pointer
 
-    ours, theirs = mark_built(PointerDecoder(8, SIZES.vocabulary)), Pointer(SIZES, 8)
+    sizes = SIZES._replace(classes=0, targets_in_input=True, fixed_positions=is_fixed)
+    ours, theirs = built(TINY["recurrent"].replace(width=8), sizes).decoder, Pointer(sizes, 8)
     for name, layer in theirs.named_children():
         getattr(ours, name).set_weights([w.detach().numpy().T for w in layer.parameters()])
     vectors = np.random.default_rng(0).normal(size=(2, 6, 8)).astype("float32")
@@ -86,6 +87,24 @@ def test_the_pointer_is_the_same_in_pytorch():
     expected = theirs(torch.tensor(prefix), torch.tensor(vectors), torch.tensor(source).long())
     found = ours(prefix, Memory(*map(ops.array, (vectors, source != 0, source))))
     np.testing.assert_allclose(found, expected.detach(), atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("pairs", "is_fixed"),
+    [
+        (["a b > a b", "c c > c c", "d e f > d e f"], True),
+        (["a b c > c", "d d e > e", "f g > g"], True),
+        (["a a b > a", "c d d > d"], True),
+        (["a a b > a", "c d d > d", "e f e > e"], False),
+        (["a b > a", "c d > c d"], False),
+        (["a b > z"], False),
+    ],
+    ids=["copy", "last", "second", "repeated", "lengths differ", "not in the input"],
+)
+def test_a_schema_says_whether_positions_alone_give_the_answer(pairs, is_fixed):
+    halves = [[tuple(half.split()) for half in pair.split(">")] for pair in pairs]
+    examples = [Example(Input(given), target) for given, target in halves]
+    assert Data.of(examples, examples).schema.fixed_positions == is_fixed
 
 
 def embedded(*layers):

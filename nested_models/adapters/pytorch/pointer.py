@@ -16,6 +16,7 @@ class Pointer(nn.Module):
     def __init__(self, sizes: Sizes, width: int) -> None:
         super().__init__()
         self.vocabulary, self.steps = sizes.vocabulary, sizes.steps
+        self.locations = float(not sizes.fixed_positions)
         self.keys, self.ends = nn.Linear(width, width), nn.Linear(2 * _WINDOW, width)
         self.summary, self.current = nn.Linear(2 * width, width), nn.Linear(width, width)
         self.query, self.moves = nn.Linear(width, 2 * width), nn.Linear(_WINDOW + 2, width)
@@ -45,7 +46,7 @@ class Pointer(nn.Module):
         largest = vectors.where(is_token[..., None], -torch.inf).amax(1)
         summary = self.summary(torch.cat([largest, (is_last[..., None] * vectors).sum(1)], -1))
         ends = torch.cat([_around((source == end).float()) for end in (START, STOP)], dim=-1)
-        keys = self.keys(vectors) + self.ends(ends)
+        keys = self.keys(vectors) + self.locations * self.ends(ends)
         bias = torch.where(is_token & (source != START), -POINTER_TIE_BREAK * positions, -1e9)
 
         pointed, visits = torch.zeros_like(bias), torch.zeros_like(bias)
@@ -56,7 +57,7 @@ class Pointer(nn.Module):
             current = self.current((belief[:, None] @ vectors)[:, 0])
             added, matched = self.query((summary + current).relu()).chunk(2, dim=-1)
             moves = torch.cat([_around(belief), torch.stack([belief.cumsum(1), visits], -1)], -1)
-            logits = self.score((keys + added[:, None] + self.moves(moves)).relu())
+            logits = self.score((keys + added[:, None] + self.locations * self.moves(moves)).relu())
             logits = logits + vectors @ matched[..., None] * width**-0.5
             yield (pointed := (logits[..., 0] + bias).softmax(-1))
 

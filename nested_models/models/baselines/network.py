@@ -58,7 +58,8 @@ def own_encoder(model: KerasEncoder, sizes: Sizes) -> Network:
         *positions, own_width = _output_shape(without_cudnn(encoder), sizes.length, origin)
     adapter = Adapter(encoder, sizes.length, own_width, model.width)
     if positions and model.may_point(sizes):
-        return EncoderDecoder(adapter, PointerDecoder(model.width, sizes.vocabulary))
+        pointer = PointerDecoder(model.width, sizes.vocabulary, not sizes.fixed_positions)
+        return EncoderDecoder(adapter, pointer)
     return _with_head(adapter, model, sizes)
 
 

@@ -10,6 +10,9 @@ which its last token came, and scores each position j for the next:
 A location says whether `b`, the start or a stop is nearby, how much of `b` lies before j, and how
 often j was visited: location-aware attention (Chorowski et al., 2015), with coverage. A token's
 probability is the sum over the positions that hold it, and the input's stop ends the answer.
+
+Where the input's length alone says where the answer stands, locations would give it with any
+encoder, even one that ignores its input. They are then left out.
 """
 
 from typing import Any
@@ -30,9 +33,9 @@ _WINDOW = 2 * POINTER_REACH + 1
 class PointerDecoder(Model, base.Decoder):
     """It reads a `Memory` that has its source."""
 
-    def __init__(self, width: int, vocabulary: int) -> None:
+    def __init__(self, width: int, vocabulary: int, locations: bool = True) -> None:
         super().__init__()
-        self.width, self.vocabulary = width, vocabulary
+        self.width, self.vocabulary, self.locations = width, vocabulary, float(locations)
         self.keys, self.ends = Dense(width, width), Dense(2 * _WINDOW, width, 1.0)
         self.summary, self.current = Dense(2 * width, width), Dense(width, width)
         self.query, self.moves = Dense(width, 2 * width), Dense(_WINDOW + 2, width, 1.0)
@@ -58,7 +61,7 @@ class PointerDecoder(Model, base.Decoder):
         largest = ops.max(ops.where(is_token[..., None], vectors, -self.width), axis=1)
         summary = self.summary(ops.concatenate([largest, _read(is_last, vectors)], axis=-1))
         ends = [_around(ops.cast(source == end, "float32")) for end in (START, STOP)]
-        keys = self.keys(vectors) + self.ends(ops.concatenate(ends, axis=-1))
+        keys = self.keys(vectors) + self.locations * self.ends(ops.concatenate(ends, axis=-1))
         earlier = -POINTER_TIE_BREAK * ops.arange(source.shape[1], dtype="float32")
         bias = ops.where(is_token & (source != START), earlier, -1e9)
         return (source, vectors, summary, keys, bias), [ops.zeros_like(bias)] * 2
@@ -75,7 +78,7 @@ class PointerDecoder(Model, base.Decoder):
         query = self.query(ops.relu(summary + self.current(_read(belief, vectors))))
         added, matched = ops.split(query[:, None], 2, axis=-1)
         passed = ops.stack([ops.cumsum(belief, axis=1), visits], axis=-1)
-        moves = self.moves(ops.concatenate([_around(belief), passed], axis=-1))
+        moves = self.locations * self.moves(ops.concatenate([_around(belief), passed], axis=-1))
         logits = self.score(ops.relu(keys + added + moves))[..., 0]
         logits += ops.sum(vectors * matched, axis=-1) * self.width**-0.5
         return [ops.softmax(logits + bias), visits]

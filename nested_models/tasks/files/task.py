@@ -126,8 +126,13 @@ def _without_test_targets(data: Data) -> Schema:
     taught = Schema.of([*data.train, *data.eval], markers=data.schema.markers)
     known = {*taught.symbols, *(t for e in data.test for t in e.input.all_tokens)}
     symbols = tuple(symbol for symbol in data.schema.symbols if symbol in known)
-    pointable = taught.targets_in_input
-    return replace(data.schema, symbols=symbols, classes=taught.classes, targets_in_input=pointable)
+    return replace(
+        data.schema,
+        symbols=symbols,
+        classes=taught.classes,
+        targets_in_input=taught.targets_in_input,
+        fixed_positions=taught.fixed_positions,
+    )
 
 
 def _unseen_in_training(train: Sequence[Example], test: Sequence[Example]) -> Iterator[str]:
