@@ -51,7 +51,10 @@ def compare_audits(
                 a, b = ({seed: own[seed] for seed in seeds} for own in (a, b))
                 found.append((task, ability, _score(a) - _score(b), _described(a), _described(b)))
     if not found:
-        raise InputError(f"{files[0]} and {files[1]} have no task and seed with a result in common")
+        raise InputError(
+            f"{files[0]} and {files[1]} have no task and seed with a result in common. Each holds "
+            "its model's latest audit, so audit both on the same tasks; stored trials are reused"
+        )
     names, abilities, gaps, firsts, seconds = zip(*found, strict=True)
     kinds = ["examples" if gap.same_examples else interval for gap in gaps]
     table = tested(names, abilities, gaps, kinds).assign(a=firsts, b=seconds)

@@ -27,10 +27,10 @@ from nested_models.tasks.questions import ABILITIES, FITTED
 
 QUESTIONS = {
     "fit": f"Training examples. It fails below an accuracy of {FITTED}",
-    "held_out": "New examples like those of training, or in English, usual stories",
+    "held_out": "New examples like those of training, or short stories about common things",
     "minimal_pairs": "Two inputs that differ as little as they can; both answers must be right",
-    "swapped": "The paper's own test: each class in the other's vocabulary, or the role-filler "
-    "task's test sentences. Those of NF hold new words, so there it counts as new symbols",
+    "swapped": "Training gives each class its own symbols, and this check exchanges them. On a "
+    "role-filler task it is the paper's test set, which on NF counts as new symbols",
     "moved": "A symbol in a role that training never gave it: first in the input, or in the answer",
     "mixed": "Symbols that never met in training",
     "renamed": "Familiar symbols, renamed at random",

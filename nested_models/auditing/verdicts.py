@@ -19,7 +19,14 @@ from nested_models.auditing.questions import FIT
 from nested_models.errors import listed
 from nested_models.tasks import GROUPS
 from nested_models.tasks.base import Task
-from nested_models.tasks.questions import ABILITIES, LENGTH, NEW_SYMBOLS, RECOMBINATION, RULE
+from nested_models.tasks.questions import (
+    ABILITIES,
+    FITTED,
+    LENGTH,
+    NEW_SYMBOLS,
+    RECOMBINATION,
+    RULE,
+)
 
 DOES_NOT_BIND, INCONCLUSIVE = "does not bind", "inconclusive"
 AT_TRAINED_LENGTHS, BINDS = "binds at trained lengths", "binds"
@@ -207,6 +214,8 @@ def _sentences(model: str, profile: Profile, tasks: Mapping[str, TaskFindings]) 
         tested = [task for task in tasks.values() if name in task.profile]
         alike = [task.label for task in tested if task.profile[name].holds is own.holds]
         clause = f"{(_ON_THE_RULE if name == RULE else _CLAUSES)[own.holds]} {_SUBJECTS[name]}"
+        if name == RULE and own.holds is False and (own.accuracy or 0) >= FITTED:
+            clause = "still makes errors on the rule"
         if len(alike) < len(tested):
             clause += f" in {len(alike)} of {len(tested)} tasks" if alike[1:] else f" in {alike[0]}"
         if own.holds is None:

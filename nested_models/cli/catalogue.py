@@ -111,6 +111,18 @@ def find(role: Role, names: Iterable[str], own: Iterable[Named] = ()) -> list[An
     return list(dict.fromkeys(found))
 
 
+def models_or_tasks(name: str) -> list[Named]:
+    """A preset, a built-in task, an `outside` model, or all that a file defines."""
+    if model := outside(name):
+        return [model]
+    if not name.endswith(".py"):
+        return pick("model or task", [name], [*MODELS.values(), *TASKS.values()])
+    module = script(name)
+    if not (parts := [part for role in _ROLES for part in defined_in(module, role)]):
+        raise InputError(f"{name}: it defines no model and no task")
+    return parts
+
+
 def outside(name: str) -> Model | None:
     """The model that `hf:NAME` or `openai:NAME` stands for."""
     if name.startswith(checkpoint.PREFIX):

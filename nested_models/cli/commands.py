@@ -16,7 +16,7 @@ from nested_models.runs.experiment import Experiment, check_sweep, variants
 from nested_models.runs.saved import saved_names
 from nested_models.runs.store import Store
 from nested_models.runs.trained import load_trial
-from nested_models.settings import InputFile, Named
+from nested_models.settings import InputFile
 from nested_models.sweep import report
 from nested_models.tasks import TASKS, Task
 from nested_models.tasks.english.language import english_file
@@ -25,12 +25,10 @@ from nested_models.training.devices import backend_name, import_keras
 
 
 def list_(options: Namespace) -> None:
-    everything: list[Named] = [*MODELS.values(), *TASKS.values()]
     if (name := options.name) in catalogue.experiment_files().keys() - {*MODELS, *TASKS}:
         raise InputError(f"{name} is an experiment; `run {name} --dry-run` lists it")
     if name:
-        model = catalogue.outside(name)
-        for part in [model] if model else catalogue.pick("model or task", [name], everything):
+        for part in catalogue.models_or_tasks(name):
             role = "model" if isinstance(part, Model) else "task"
             rows = [(f"{role}.{key}", str(value)) for key, value in part.flat().items()]
             terminal.show_table(f"Settings of {part.name}", ("key", "value"), rows)

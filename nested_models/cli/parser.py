@@ -54,7 +54,7 @@ def program_parser() -> ArgumentParser:
     parser = OneLineParser(
         prog="nested-models",
         description="Does a neural network bind variables, or has it memorised its symbols?",
-        epilog="Start with: nested-models run quickstart",
+        epilog="Start with: nested-models audit transformer --seeds 1",
     )
     choices = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
 
@@ -64,7 +64,7 @@ def program_parser() -> ArgumentParser:
         return sub
 
     sub = command("list", commands.list_, "show the experiments, models and tasks")
-    sub.add_argument("name", nargs="?", metavar="NAME", help="a model or task: show its settings")
+    sub.add_argument("name", nargs="?", metavar="NAME", help="a model, task or file: its settings")
 
     sub = command("run", run_command, "train and score the missing trials, and write the report")
     sub.add_argument("experiment", nargs="?", metavar="EXPERIMENT", help="a name, or FILE.py")
@@ -74,12 +74,15 @@ def program_parser() -> ArgumentParser:
     _add_audit_flags(sub)
 
     sub = command(
-        "threshold", threshold_command, "find the fewest symbols with which a model binds"
+        "threshold", threshold_command, "find the fewest training symbols with which a model binds"
     )
     sub.add_argument("model", metavar="MODEL", help="a preset, FILE.py or FILE.py:NAME")
-    sub.add_argument("--task", default="copy_reverse", metavar="T", help="default: copy_reverse")
-    sub.add_argument("--most", type=int, default=MOST, metavar="N", help=f"default: {MOST} symbols")
-    sub.add_argument("--seeds", type=parse_seeds, default=SEEDS, metavar="N|A-B", help="default: 3")
+    rule = "a built-in rule, or FILE.py; default: copy_reverse"
+    sub.add_argument("--task", default="copy_reverse", metavar="T", help=rule)
+    most = f"the most training symbols to try; default: {MOST}"
+    sub.add_argument("--most", type=int, default=MOST, metavar="N", help=most)
+    seeds = "each trains up to seven models; default: 3"
+    sub.add_argument("--seeds", type=parse_seeds, default=SEEDS, metavar="N|A-B", help=seeds)
     sub.add_argument("--set", **_REPEATED, metavar="KEY=VALUE", help="change a setting")
     _add_shared(sub, *_WHERE)
 
@@ -164,7 +167,7 @@ def _add_audit_flags(parser: ArgumentParser) -> None:
     add("--tasks", **_SEVERAL, metavar="T", help=tasks)
     add("--train", metavar="FILE", help="your own examples, whose variables --set names")
     _add_shared(parser, "--eval", "--test", "--columns")
-    most = f"the most predictions for a task and seed; default: {EXAMPLES:,}"
+    most = f"the most questions for a task and seed; default: {EXAMPLES:,}"
     add("--examples", type=int, metavar="N", help=most)
     add("--estimate-only", action="store_true", help="only say how long it will take")
     usual = f"default: {SEEDS}, or 1 for a language model in English"

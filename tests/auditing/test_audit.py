@@ -258,6 +258,14 @@ def test_two_audits_are_compared_by_ability(tmp_path, cli):
     assert (status, "They differ in length, on copy_detection (+0.470)." in printed) == (0, True)
 
 
+@pytest.mark.parametrize(
+    ("accuracy", "said"),
+    [(0.98, "still makes errors on the rule"), (0.9, "has not learned the rule")],
+)
+def test_a_model_that_is_nearly_right_is_not_said_to_have_learned_nothing(accuracy, said):
+    assert f"model {said} ({accuracy:.3f})" in concluded("i", accuracies=[accuracy]).answer
+
+
 def test_a_fault_of_the_rule_alone_differs_in_the_rule_alone(tmp_path):
     data, plan = drawn(CD)
     for name, answer in (("right", right), ("slipping", slips(0.04))):

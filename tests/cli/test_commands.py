@@ -82,6 +82,12 @@ def test_an_error_in_a_users_file_names_its_line(cli):
     assert "mine.py, line 2: ZeroDivisionError" in cli("run", "mine.py")[2]
 
 
+def test_list_shows_the_settings_of_a_users_file(cli):
+    assert "task.max_size" in cli("list", EXAMPLES / "own_rule.py")[1]
+    Path("empty.py").touch()
+    assert "empty.py: it defines no model and no task" in cli("list", "empty.py")[2]
+
+
 def test_a_class_that_lacks_a_method_is_named(cli):
     Path("mine.py").write_text("from nested_models.tasks import Task\nclass Mine(Task): ...\n")
     assert "Mine must define generate" in cli("run", "mine.py")[2]
