@@ -1,7 +1,12 @@
-"""The published audits: each model's `audit.json`, with its trials' ids and processors."""
+"""The published audits: each model's `audit.json`, with its trials' ids and processors.
+
+While an audit lacks trials, `figures/audits/unfinished/` holds the records of those that it has,
+so that another machine can go on without the store.
+"""
 
 import json
 from collections.abc import Sequence
+from pathlib import Path
 from time import monotonic
 from typing import Any
 
@@ -12,6 +17,7 @@ from nested_models.auditing.trials import choose
 from nested_models.cli import terminal
 from nested_models.errors import counted, listed
 from nested_models.models import MODELS, Model
+from nested_models.runs.record import Record
 from nested_models.runs.store import Store
 from nested_models.runs.trial import Result, Trial
 from nested_models.tasks import GROUPS
@@ -49,18 +55,38 @@ class PlannedAudit:
         is_current = kept.get("trials") == [trial.id for trial in self.trials(len(kept["seeds"]))]
         return Findings.model_validate(kept) if is_current else None
 
+    def records(self, checkout: Checkout, stores: Sequence[Store] = ()) -> dict[str, Record]:
+        """Those of its trials that `figures/` or a store has, by id."""
+        file = self._unfinished(checkout)
+        lines = file.read_bytes().splitlines() if file.exists() else []
+        kept = {record.id: record for record in map(Record.model_validate_json, lines)}
+        found = {}
+        for trial in self.trials(self.most_seeds):
+            runs = (kept.get(trial.id), *(store.record(trial.id) for store in stores))
+            if record := next(filter(None, runs), None):
+                found[trial.id] = record
+        return found
+
     def publish(self, checkout: Checkout, stores: Sequence[Store]) -> None:
-        """Keep the seeds that the stores have finished, unless `figures/` has more."""
-        records = {
-            trial.id: next(filter(None, (store.record(trial.id) for store in stores)), None)
-            for trial in self.trials(self.most_seeds)
-        }
+        """Write the audit of its whole seeds, and keep its records until it needs no more."""
+        records, file = self.records(checkout, stores), self._unfinished(checkout)
+        self._write_audit(checkout, records)
+        if records and any(self.wants(n, checkout) for n in range(1, self.most_seeds + 1)):
+            write(file, "".join(f"{own.model_dump_json()}\n" for own in records.values()).encode())
+        else:
+            file.unlink(missing_ok=True)
+
+    def _unfinished(self, checkout: Checkout) -> Path:
+        return checkout.figures / AUDITS / "unfinished" / f"{self.name}.jsonl"
+
+    def _write_audit(self, checkout: Checkout, records: dict[str, Record]) -> None:
+        """An audit in `figures/` that has more seeds stays."""
         counts = range(1, self.most_seeds + 1)
-        seeds = sum(all(records[trial.id] for trial in self.trials(count)) for count in counts)
+        seeds = sum(all(trial.id in records for trial in self.trials(count)) for count in counts)
         before = len(found.seeds) if (found := self.published(checkout)) else 0
         if not self.accepted or seeds < max(before, 1):
             return
-        results = [Result(t, record) for t in self.trials(seeds) if (record := records[t.id])]
+        results = [Result(trial, records[trial.id]) for trial in self.trials(seeds)]
         how = {"settings": {}, "refused": self.refused}
         found = findings_of(self.model, self.tasks, range(seeds), results, self.too_long, **how)
         kept = json.loads(found.to_json()) | {"trials": [trial.id for trial, _ in results]}
@@ -89,7 +115,9 @@ def compute(
     """Run one seed of every model and then the next, and publish. False if a trial failed."""
     audits, deadline, went_well = [*map(PlannedAudit, names)], monotonic() + 60 * minutes, True
     for count in range(1, seeds + 1):
-        trials = [t for own in audits if own.wants(count, checkout) for t in own.trials(count)]
+        wanting = [own for own in audits if own.wants(count, checkout)]
+        kept = {trial_id for own in wanting for trial_id in own.records(checkout)}
+        trials = [trial for own in wanting for trial in own.trials(count) if trial.id not in kept]
         try:
             if trials and (left := deadline - monotonic()) > 0:
                 went_well &= computing.compute(trials, store, workers, left / 60)

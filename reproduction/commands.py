@@ -50,7 +50,7 @@ def main(arguments: Sequence[str] | None = None, checkout: Checkout | None = Non
 
     sub = command("audit", _audit)
     sub.add_argument("models", nargs="*", metavar="MODEL", help="default: all that are published")
-    sub.add_argument("--out", default="runs", metavar="STORE", help="keep it, to add seeds later")
+    sub.add_argument("--out", default="runs", metavar="STORE", help="default: runs")
     most = "up to so many, and one for a model whose seed takes over 15 CPU minutes; default: 3"
     sub.add_argument("--seeds", type=int, choices=range(1, SEEDS + 1), default=SEEDS, help=most)
     sub.add_argument("--minutes", type=_minutes, default=inf, metavar="M", help="then stop")

@@ -53,9 +53,12 @@ def test_seeds_are_added_in_parts_and_a_slow_model_gets_one(repository, monkeypa
     with monkeypatch.context() as patch:
         patch.setattr(audits, "LONGEST_SEED", 0)
         assert seeds_after("audit") == 1
-    assert seeds_after("audit", "--workers", 1) == 3
+    assert seeds_after("merge", "runs") == 1
+    assert seeds_after("audit", "--out", "elsewhere", "--workers", 1) == 3
+    assert len(list(repository.root.glob("elsewhere/trials/*"))) == 2
+    assert not list(file.parent.glob("unfinished/*"))
     assert seeds_after("audit", "--out", "empty") == 3
     assert not list(repository.root.glob("empty/trials/*"))
     whole = file.read_bytes()
     file.unlink()
-    assert (seeds_after("merge", "runs"), file.read_bytes()) == (3, whole)
+    assert (seeds_after("merge", "runs", "elsewhere"), file.read_bytes()) == (3, whole)
