@@ -43,7 +43,9 @@ def link(study: Study, figures: str, name: str = "") -> str:
     address = f"{figures}/{study.name}/{_plot(study, name).name}.png"
     if not study.results:
         return _not_run(study, "plot")
-    return f"[plot of `{study.name}`]({address}), {counted(_seeds(study), 'seed')}"
+    done, planned = len(study.results), len(study.planned)
+    extent = f"{done} of {planned} trials" if done < planned else counted(_seeds(study), "seed")
+    return f"[plot of `{study.name}`]({address}), {extent}"
 
 
 def section(
