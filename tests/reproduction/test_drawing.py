@@ -38,7 +38,9 @@ def test_the_csv_files_give_the_same_plot_as_the_store(repository):
 
 @pytest.mark.usefixtures("no_plots")
 def test_a_table_shows_the_whole_grid_and_what_it_lacks(repository):
-    repository.experiments = [Experiment("first", [OL_IL, OL_IT], [SG, NF], seeds=3)]
+    repository.experiments = [
+        Experiment("first", [OL_IL, OL_IT], [SG, NF], seeds=3, figures=[Bars()])
+    ]
     assert "No trial for this table has run" in page_of(repository, '{{ table("first") }}')
     trials = {str(trial): trial for trial in repository.experiments[0].trials()}
     scores = {"ol_il/nf/0": 0.4, "ol_il/nf/1": 0.5, "ol_il/nf/2": 0.6, "ol_it/sg/1": 0.75}
