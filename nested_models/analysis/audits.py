@@ -60,7 +60,7 @@ def compare_audits(
     table = tested(names, abilities, gaps, kinds).assign(a=firsts, b=seconds)
     rows = [
         [row.task, row.metric, row.a, row.b, str(row.seeds), gap.text(kind=kind)]
-        + [p_text(p) for p in (row.p, row.p_corrected)]
+        + [p_text(p, row.low) for p in (row.p, row.p_corrected)]
         for row, gap, kind in zip(table.itertuples(), gaps, kinds, strict=True)
     ]
 

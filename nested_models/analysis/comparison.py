@@ -148,7 +148,7 @@ def _summary(means: pd.DataFrame, found: list[Pair], table: pd.DataFrame, interv
         elif pd.notna(row.seeds_needed):
             outcome += f"; {row.seeds_needed} seeds"
         scores = [*(f"{term.mean:.3f}" for term in gap.terms), gap.text(kind=interval)]
-        tests = p_text(row.p), p_text(row.p_corrected), outcome
+        tests = p_text(row.p, row.low), p_text(row.p_corrected, row.low), outcome
         rows.append([a.task.label, metrics.title(a.metric), str(row.seeds), *scores, *tests])
 
     withheld = {a.task for a, _, _ in found if a.metric == metrics.WITHHELD}

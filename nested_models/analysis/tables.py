@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import groupby, islice
+from math import isnan
 from typing import Any
 
 import pandas as pd
@@ -135,7 +136,7 @@ def differences(means: pd.DataFrame) -> Table:
     rows = []
     for a, b, gap in found[:MAX_ROWS]:
         labels = [a.task.label, a.model.label, b.model.label, metrics.title(a.metric)]
-        rows.append([*labels, str(len(gap)), gap.text(), p_text(gap.p())])
+        rows.append([*labels, str(len(gap)), gap.text(), p_text(gap.p(), gap.interval()[0])])
     more = [
         "Each difference is on the test set, over the seeds that both models have",
         f"{P_VALUES}. Only nested-models compare corrects it for the number of tasks",
@@ -160,7 +161,10 @@ def tested(
     return table.assign(p_corrected=holm(table["p"]))
 
 
-def p_text(p: float) -> str:
+def p_text(p: float, low: float) -> str:
+    """`low` is an end of the interval. Without one, as on a single seed, no test was made."""
+    if isnan(low):
+        return "–"
     return f"{p:.4f}" if p >= 0.0001 else "<0.0001"
 
 

@@ -150,9 +150,8 @@ def findings_of(
     found = conclude(model.title, tasks, seeds, each, warnings=_notes(results), **options)
     for trial, record in results:
         task = found.tasks[trial.task.name]
-        if record.device == "CPU" and not isinstance(
-            model, BlackBox
-        ):  # Else the work is elsewhere.
+        # A GPU or a server does work that the CPU time would leave out.
+        if record.device == "CPU" and not isinstance(model, BlackBox):
             task.cpu_seconds[trial.seed] = record.cpu_seconds_by_part
         if record.parameters is not None and record.parameters >= (task.parameters or 0):
             found.tasks[trial.task.name] = task.model_copy(update={"parameters": record.parameters})

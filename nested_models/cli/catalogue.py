@@ -91,7 +91,7 @@ def find(role: Role, names: Iterable[str], own: Iterable[Named] = ()) -> list[An
             continue
         file, colon, wanted = name.rpartition(".py:")
         if not colon and not name.endswith(".py"):
-            found += pick(role, [name], known.values())
+            found += _known(role, name, known.values())
             continue
         module = script(f"{file}.py" if colon else name)
         experiment = experiment_in(module)
@@ -109,6 +109,16 @@ def find(role: Role, names: Iterable[str], own: Iterable[Named] = ()) -> list[An
                 )
         found += parts
     return list(dict.fromkeys(found))
+
+
+def _known(role: Role, name: str, parts: Iterable[Named]) -> list[Named]:
+    """A checkpoint's name, such as `gpt2`, must not be taken for a typo of a preset's."""
+    try:
+        return pick(role, [name], parts)
+    except InputError as error:
+        if role != "model":
+            raise
+        raise InputError(f"{error} (one from Hugging Face is {checkpoint.PREFIX}NAME)") from None
 
 
 def models_or_tasks(name: str) -> list[Named]:

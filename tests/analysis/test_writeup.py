@@ -91,6 +91,13 @@ def test_a_variant_is_compared_on_the_seeds_and_tasks_that_both_have(out, varian
     assert "distribution-free" in repr(found)
 
 
+def test_one_seed_shows_no_p(fake, tmp_path):
+    fake.store(tmp_path, Experiment("one", [OL_IL, LSTM], [COPY_REVERSE]), scores_of_one)
+    summary = compare("ol_il", "lstm", tmp_path).summary
+    row = dict(zip(summary.header, *summary.rows, strict=True))
+    assert (row["p"], row["Holm p"], row["Outcome"]) == ("–", "–", "open")
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
