@@ -12,7 +12,7 @@ import pandas as pd
 
 from nested_models.analysis import frame
 from nested_models.analysis.tables import Table
-from nested_models.auditing.findings import Findings, TaskFindings
+from nested_models.auditing.findings import Findings, Measure, TaskFindings
 from nested_models.auditing.trials import AUDITED, AuditTask
 from nested_models.auditing.verdicts import (
     MIXED,
@@ -42,7 +42,8 @@ _METHOD = (
     "For each ability: the tasks on which it holds on every seed, out of those that test it, and "
     "the lowest mean accuracy that was measured on any task, rounded down.",
     f"A model did not fit a task if, on any seed, it was right on under {FITTED} of its training "
-    "examples. On that seed, no ability counts as holding or as failing.",
+    "examples. None of that seed's abilities on the task then holds or fails, so its verdict is at "
+    "best inconclusive, and only a failure on a fitted task gives does not bind.",
     "The verdict is that of most seeds, and the seeds are those that gave it, out of all.",
     "† The model refuses some of the tasks, and is judged on the others.",
     "Parameters are the most on any task. CPU time is what one seed takes to train and answer on "
@@ -67,13 +68,8 @@ class Entry:
     @cached_property
     def verdicts(self) -> list[str]:
         """Those of its seeds."""
-        profiles = [task.profile for task in self.findings.tasks.values()]
-        return [
-            verdict_of(
-                {n: a.seeds[seed] for n, a in p.items() if seed in a.seeds} for p in profiles
-            )
-            for seed in self.findings.seeds
-        ]
+        tasks = self.findings.tasks.values()
+        return [verdict_of(_counting(own, seed) for own in tasks) for seed in self.findings.seeds]
 
     @property
     def verdict(self) -> str:
@@ -124,6 +120,12 @@ class Entry:
         tested, known = len(self.states(ability)), self.accuracies(ability).values()
         lowest = f"{int(round(min(known) * 100, 6)) / 100:.2f}" if known else "–"
         return (f"{self.holds(ability)}/{tested}", lowest) if tested else ("–", "")
+
+
+def _counting(task: TaskFindings, seed: int) -> dict[str, Measure]:
+    """A seed's profile, in which all is open if the seed did not fit."""
+    own = {name: found.seeds[seed] for name, found in task.profile.items() if seed in found.seeds}
+    return dict.fromkeys(own, Measure(holds=None)) if task.fit.get(seed, 1) < FITTED else own
 
 
 def _state(task: TaskFindings, ability: str) -> str:

@@ -68,6 +68,13 @@ def test_on_fewer_tasks_each_model_is_judged_on_those_alone():
     }
 
 
+def test_a_failure_decides_the_verdict_only_on_a_task_that_was_fitted():
+    unfitted = audited("Unfitted", nf="+++", copy_reverse="!FFF?")
+    fitted = audited("Fitted", nf="++F", copy_reverse="!FFF?")
+    entries = Leaderboard([unfitted, fitted], ["nf", "copy_reverse"]).entries
+    assert [entry.verdict for entry in entries] == ["inconclusive", "does not bind"]
+
+
 def test_the_figure_and_the_csv_file_have_the_same_marks():
     board = Leaderboard(AUDITS, TASKS)
     rows = list(csv.DictReader(board.csv().decode().splitlines()))
