@@ -25,6 +25,7 @@ class Needy(Model):
     needs: int = 100
     """Each further seed needs a quarter more."""
     fits: int = 10_000
+    """The most symbols that it fits. Each further seed fits twice as many."""
 
     def caveats(self, data):
         return [f"it has met {len(symbols_in(data))} symbols"]
@@ -32,7 +33,7 @@ class Needy(Model):
     def fit(self, data, seed, context):
         if not self.needs:
             raise RuntimeError("out of ideas")
-        if len(known := symbols_in(data)) > self.fits:
+        if len(known := symbols_in(data)) > self.fits * 2**seed:
             return Copies(set())
         return Copies(None if len(known) >= self.needs * 1.25**seed else known)
 

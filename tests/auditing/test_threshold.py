@@ -133,3 +133,18 @@ def test_the_map_marks_the_cells_that_did_not_fit(tmp_path, monkeypatch):
     assert [label.get_text() for label in axes.get_xticklabels()] == ["20", "40", "80"]
     texts = {own.get_position()[0]: own.get_text() for own in axes.texts if own.get_text()}
     assert texts == {0: "0.00", 1: "1.00", 2: "did not fit"}
+
+
+def test_a_cell_in_which_one_seed_did_not_fit_keeps_the_colour_of_its_score(tmp_path, monkeypatch):
+    pictures = []
+    monkeypatch.setattr(
+        "nested_models.analysis.report.Drawings.add_picture", lambda *own: pictures.append(own[2])
+    )
+    model = import_file(FILE).model.replace(needs=1, fits=30)
+    task = SIZED_COPY_REVERSE.replace(train_size=400, eval_size=0, examples=500)
+    figure = Heatmap(x="task.training_symbols", metric="new_symbols_accuracy")
+    run(Experiment("map", [model], [task], 2, {figure.x: [20, 40]}, [figure]), tmp_path)
+    [axes] = pictures[0].figure.axes
+    assert "1 did not fit" in [own.get_text() for own in axes.texts]
+    fitted, hatched = (own.get_facecolor() for own in axes.patches if own.get_fill())
+    assert hatched == fitted

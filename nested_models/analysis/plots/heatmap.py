@@ -78,9 +78,9 @@ def _draw(axes: Axes, place: tuple[int, int], score: Sample | None, fit: Sample,
     (x, y), size, small = place, text.points(), score.interval_text(kind) if score else ""
     if unfitted := sum(value < FITTED for value in fit.values):
         small = "did not fit" if unfitted == len(fit) else f"{unfitted} did not fit"
-        look: dict[str, Any] = {"fill": False, "hatch": "////", "ec": canvas.ink(0.25), "lw": 0}
+        look: dict[str, Any] = {"fill": False, "hatch": "////", "ec": canvas.ink(0.35), "lw": 0}
         axes.add_patch(Rectangle((x - 0.48, y - 0.48), 0.96, 0.96, zorder=2, **look))
     if score:
-        draw_cell(axes, x, y, score, small, 0 if unfitted else score.mean, size)
+        draw_cell(axes, x, y, score, small, score.mean, size)
     else:
         axes.text(x, y, small or "–", ha="center", va="center", size=0.8 * size)
