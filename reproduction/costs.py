@@ -21,6 +21,10 @@ def total(studies: Sequence[Study]) -> str:
     return f"The experiments have {trials} trials finished, which took {minutes} CPU minutes."
 
 
+def cpu_time(study: Study) -> str:
+    return f"{_tally([study])[1]} CPU minutes"
+
+
 def software(studies: Sequence[Study]) -> Table:
     counts = Counter(
         (r.device, r.processor, str(r.threads), versions_text(r)) for r in _records(studies)

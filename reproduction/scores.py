@@ -15,7 +15,7 @@ from nested_models.analysis.plots.canvas import CAPTION
 from nested_models.analysis.published import RESULTS
 from nested_models.analysis.tables import Table
 from nested_models.errors import counted, unknown
-from reproduction import markdown
+from reproduction import costs, markdown
 from reproduction.study import Study
 
 _LINE = 120
@@ -33,7 +33,8 @@ def picture(study: Study, figures: str, name: str = "") -> str:
     shown = f"Means of {seeds} seeds, {captions.spreads([plot.interval])}"
     return (
         f"![{study.experiment.question}]({folder}/{plot.name}.png)\n\n"
-        f"{shown if seeds > 1 else 'Scores of one seed'}, from `nested-models run {study.name}`: "
+        f"{shown if seeds > 1 else 'Scores of one seed'}, from `nested-models run {study.name}` "
+        f"in {costs.cpu_time(study)}: "
         f"[caption]({folder}/{plot.name}{CAPTION}), [every score]({folder}/{RESULTS})."
     )
 
@@ -45,7 +46,7 @@ def link(study: Study, figures: str, name: str = "") -> str:
         return _not_run(study, "plot")
     done, planned = len(study.results), len(study.planned)
     extent = f"{done} of {planned} trials" if done < planned else counted(_seeds(study), "seed")
-    return f"[plot of `{study.name}`]({address}), {extent}"
+    return f"[plot of `{study.name}`]({address}), {extent} in {costs.cpu_time(study)}"
 
 
 def section(

@@ -58,7 +58,8 @@ def test_a_table_shows_the_whole_grid_and_what_it_lacks(repository):
     assert "Unfinished: 4 of the 12 planned trials" in caption
     assert "the seeds of a nested model share one outer model" in caption
     assert 'mind, "this". OL/IL on NF; OL/IT on SG: and that.' in caption
-    assert page_of(repository, '{{ see("first") }}').strip().endswith("), 4 of 12 trials")
+    link = page_of(repository, '{{ see("first") }}').strip()
+    assert link.endswith("), 4 of 12 trials in 2.0 CPU minutes")
 
 
 @pytest.mark.usefixtures("no_plots")
