@@ -9,6 +9,7 @@ experiment = Experiment(
     name="shared_vocabulary",
     models=[BERT, ROBERTA],
     tasks=VOCABULARY_TASKS,
+    seeds=3,
     sweep={"task.mix": [0, 0.01, 0.1, 0.5], "task.shared": [0, 10, 20]},
     figures=[
         PaperTable(number=4),
