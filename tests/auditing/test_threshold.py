@@ -118,33 +118,34 @@ def test_bad_input_is_refused_before_training(options, message, tmp_path):
     assert not Store(tmp_path).trial_ids()
 
 
-@pytest.mark.usefixtures("no_workers")
-def test_the_map_marks_the_cells_that_did_not_fit(tmp_path, monkeypatch):
+@pytest.fixture
+def mapped(tmp_path, monkeypatch, no_workers):
+    """Maps the toy model over numbers of training symbols, and gives the heatmap's axes."""
     pictures = []
     monkeypatch.setattr(
         "nested_models.analysis.report.Drawings.add_picture", lambda *own: pictures.append(own[2])
     )
-    model = import_file(FILE).model.replace(needs=40, fits=50)
-    task = SIZED_COPY_REVERSE.replace(train_size=400, eval_size=0, examples=500)
-    figure = Heatmap(x="task.training_symbols", metric="new_symbols_accuracy")
-    sweep = {"task.training_symbols": [40, 20, 80]}
-    run(Experiment("map", [model], [task], 1, sweep, [figure]), tmp_path)
-    [axes] = pictures[0].figure.axes
+
+    def draw(counts, seeds, **settings):
+        model = import_file(FILE).model.replace(**settings)
+        task = SIZED_COPY_REVERSE.replace(train_size=400, eval_size=0, examples=500)
+        figure = Heatmap(x="task.training_symbols", metric="new_symbols_accuracy")
+        run(Experiment("map", [model], [task], seeds, {figure.x: counts}, [figure]), tmp_path)
+        [axes] = pictures[0].figure.axes
+        return axes
+
+    return draw
+
+
+def test_the_map_marks_the_cells_that_did_not_fit(mapped):
+    axes = mapped([40, 20, 80], seeds=1, needs=40, fits=50)
     assert [label.get_text() for label in axes.get_xticklabels()] == ["20", "40", "80"]
     texts = {own.get_position()[0]: own.get_text() for own in axes.texts if own.get_text()}
     assert texts == {0: "0.00", 1: "1.00", 2: "did not fit"}
 
 
-def test_a_cell_in_which_one_seed_did_not_fit_keeps_the_colour_of_its_score(tmp_path, monkeypatch):
-    pictures = []
-    monkeypatch.setattr(
-        "nested_models.analysis.report.Drawings.add_picture", lambda *own: pictures.append(own[2])
-    )
-    model = import_file(FILE).model.replace(needs=1, fits=30)
-    task = SIZED_COPY_REVERSE.replace(train_size=400, eval_size=0, examples=500)
-    figure = Heatmap(x="task.training_symbols", metric="new_symbols_accuracy")
-    run(Experiment("map", [model], [task], 2, {figure.x: [20, 40]}, [figure]), tmp_path)
-    [axes] = pictures[0].figure.axes
+def test_a_cell_in_which_one_seed_did_not_fit_keeps_the_colour_of_its_score(mapped):
+    axes = mapped([20, 40], seeds=2, needs=1, fits=30)
     assert "1 did not fit" in [own.get_text() for own in axes.texts]
     fitted, hatched = (own.get_facecolor() for own in axes.patches if own.get_fill())
     assert hatched == fitted
