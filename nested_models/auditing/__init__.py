@@ -4,7 +4,7 @@ Every command imports this file, so pandas and matplotlib are loaded only for th
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from nested_models.auditing.trials import AuditTask, choose
 from nested_models.auditing.verdicts import BINDS, conclude
 from nested_models.errors import InputError, counted, listed
 from nested_models.models.base import Model, check_task
+from nested_models.models.baselines import POINTER_READOUT
 from nested_models.runs import cost
 from nested_models.runs.experiment import Experiment, check_sweep, variants
 from nested_models.runs.record import Record
@@ -29,6 +30,7 @@ from nested_models.tasks.base import Schema, Task
 from nested_models.tasks.english.base import StoryTask
 
 SEEDS = 3
+THROUGH_POINTER = " It answers through our pointer, which can name any symbol of its input."
 
 
 def audit(
@@ -158,7 +160,13 @@ def findings_of(
     invariance, answer = model.built_in.invariance, found.answer
     if found.verdict.startswith(BINDS) and invariance.endswith("built in"):
         answer += f" Its invariance to renaming is {invariance}, so it did not have to learn that."
-    return found.model_copy(update={"invariance": invariance, "answer": answer})
+    points = has_our_pointer(record for _, record in results)
+    about = {"invariance": invariance, "pointer_added": points}
+    return found.model_copy(update=about | {"answer": answer + THROUGH_POINTER * points})
+
+
+def has_our_pointer(records: Iterable[Record]) -> bool:
+    return any(str(own.facts.get("readout")).startswith(POINTER_READOUT) for own in records)
 
 
 class _Saying(Observer):

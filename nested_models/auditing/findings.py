@@ -169,6 +169,8 @@ class Findings(_Found):
     """An audit of version 0.2 has none."""
     model: str
     invariance: Invariance = "not stated"
+    pointer_added: bool = False
+    """Whether it is a user's encoder, which answered some task through our pointer."""
     seeds: dict[int, str]
     examples: int
     settings: dict[str, str]

@@ -100,7 +100,7 @@ class Judge:
         # A model that knows only its training examples is asked those in other symbols.
         has_memorised = is_guessing and plan.fit.most > 0 and not self._at_chance(plan.fit)
         if is_guessing and profile[RULE].holds:
-            profile[RULE] = profile[RULE].model_copy(update={"holds": False})
+            profile[RULE] = profile[RULE].model_copy(update={"holds": False, "why": None})
         for ability in (RECOMBINATION, NEW_SYMBOLS):
             stream = plan.variants(ability, of_training=has_memorised)
             if ability in self.questions.checks.values():

@@ -50,6 +50,11 @@ _METHOD = (
     "all of the model's tasks, with any outer model. It depends on the processor, and on whether "
     "compiled code was cached.",
 )
+_POINTER = (
+    "Your encoder answers sequence tasks through our pointer, which can name a symbol that "
+    "training never held. The decoder of the Transformer cannot. To compare with that, give yours "
+    "the same decoder with model.readout=decoder."
+)
 
 
 @dataclass(frozen=True)
@@ -63,7 +68,8 @@ class Entry:
 
     @property
     def label(self) -> str:
-        return f"{self.findings.model}{' (yours)' * self.is_own}{' †' * self.is_partial}"
+        name = self.findings.model + " + pointer" * self.findings.pointer_added
+        return name + " (yours)" * self.is_own + " †" * self.is_partial
 
     @cached_property
     def verdicts(self) -> list[str]:
@@ -103,12 +109,12 @@ class Entry:
         tasks = self.findings.tasks
         return {name: _state(own, ability) for name, own in tasks.items() if ability in own.profile}
 
-    def accuracies(self, ability: str) -> dict[str, float]:
+    def accuracies(self, ability: str, key: str = "accuracy") -> dict[str, float]:
         """By task, the mean over the seeds on which it was measured."""
         found = {}
         for name in self.states(ability):
             seeds = self.findings.tasks[name].profile[ability].seeds.values()
-            if known := [own.accuracy for own in seeds if own.accuracy is not None]:
+            if known := [value for own in seeds if (value := getattr(own, key)) is not None]:
                 found[name] = fmean(known)
         return found
 
@@ -158,6 +164,8 @@ class Leaderboard:
         self.notes = [f"The tasks are {listed(self.tasks, len(tasks))}.", *_METHOD]
         if own and (others := [name for name in own.tasks if name not in tasks]):
             self.notes.insert(1, f"No published audit has {listed(others)} as yours does.")
+        if own and own.pointer_added:
+            self.notes.insert(0, _POINTER)
         if own and (usual := {found.examples for found in audits} - {own.examples}):
             self.notes.append(
                 f"Yours had up to {own.examples:,} questions a task, and others had up to "
@@ -189,6 +197,9 @@ class Leaderboard:
                 for ability in ABILITIES:
                     row[ability] = entry.states(ability).get(name, "")
                     row[f"{ability}_accuracy"] = entry.accuracies(ability).get(name)
+                for ability in ABILITIES[1:]:
+                    familiar = entry.accuracies(ability, "familiar_accuracy")
+                    row[f"{ability}_familiar_accuracy"] = familiar.get(name)
                 rows.append(row)
         known = [{key: nan if own is None else own for key, own in row.items()} for row in rows]
         return frame.printable(frame.to_csv(pd.DataFrame(known).convert_dtypes().round(6))).encode()

@@ -18,7 +18,7 @@ from nested_models.auditing.evidence import DETECTED_LOSS, FALSE_ALARMS, SLIPS, 
 from nested_models.auditing.findings import Ability, Audit, Check, Findings, TaskFindings
 from nested_models.auditing.heatmaps import heatmap
 from nested_models.auditing.leaderboard import Leaderboard
-from nested_models.auditing.verdicts import MIXED, REFUSED, WORDS
+from nested_models.auditing.verdicts import MIXED, REFUSED, state_of
 from nested_models.errors import listed
 from nested_models.models.base import Model
 from nested_models.runs import outputs
@@ -44,8 +44,9 @@ QUESTIONS = {
 """What each check asks, in the order of the table's columns."""
 _PROFILE_KEY = (
     f"The rule fails if clearly more than {SLIPS:.0%} of the answers are wrong, over all or on one "
-    "kind of input. The other abilities are tested in pairs, and the second figure is the accuracy "
-    "on the familiar or short half. An ability fails once the gap is shown to be over "
+    "kind of input. Its figure is the mean of its checks. The other abilities are tested in pairs, "
+    "and the second figure is the accuracy on the familiar or short half. "
+    "An ability fails once the gap is shown to be over "
     f"{100 * TOLERATED_LOSS:g} point, and holds once it is shown to be under "
     f"{100 * DETECTED_LOSS:g}; between those, it may go either way. A dash means that it was not "
     "tested."
@@ -190,7 +191,7 @@ def _ability(ability: Ability | None) -> str:
         return "–"
     shares = ability.accuracy, ability.familiar_accuracy
     figures = " / ".join(f"{share:.3f}" for share in shares if share is not None)
-    return f"{WORDS[ability.holds]} {figures}".strip()
+    return f"{state_of(ability)} {figures}".strip()
 
 
 def _score(check: Check | None) -> str:
@@ -220,6 +221,6 @@ def _reasons(findings: Findings) -> list[str]:
             labels.setdefault((start, task.note), []).append(task.label)
         for name, ability in () if task.note else task.profile.items():
             if ability.why:
-                state = "in doubt" if ability.holds else "open"
-                labels.setdefault((f"{name} is {state} on", ability.why), []).append(task.label)
+                start = f"{name} is {state_of(ability)} on"
+                labels.setdefault((start, ability.why), []).append(task.label)
     return [f"{start} {listed(own)}: {reason}" for (start, reason), own in labels.items()]

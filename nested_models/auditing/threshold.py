@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 
 from nested_models import sweep
-from nested_models.auditing import SEEDS, with_settings
+from nested_models.auditing import SEEDS, THROUGH_POINTER, has_our_pointer, with_settings
 from nested_models.auditing.findings import TrialFindings
-from nested_models.auditing.trials import MAX_SYMBOLS, SizedAudit
+from nested_models.auditing.trials import AUDITED, MAX_SYMBOLS, SizedAudit
 from nested_models.auditing.verdicts import BINDS, INCONCLUSIVE, UNFITTED, verdict_of
-from nested_models.errors import InputError, listed
+from nested_models.errors import InputError, counted, listed
 from nested_models.models.base import Model
 from nested_models.runs.experiment import Experiment
 from nested_models.runs.record import Record
@@ -73,7 +73,11 @@ def threshold(
         raise InputError(f"threshold takes an instance of Model, not {model!r}")
     model, [audited, *others] = with_settings(model, [task], None, settings or {})
     if others or not isinstance(audited.original, BaseRule):
-        raise InputError(f"threshold takes one rule, such as copy_reverse or recall, not {task}")
+        rules = [name for name, own in AUDITED.items() if isinstance(own, BaseRule)]
+        raise InputError(
+            f"threshold takes one rule, and {getattr(task, 'name', task)} is not one; give a Rule "
+            f"of your own, or choose from {', '.join(rules)}"
+        )
     fewest = survey_of(audited.original).fewest_trained
     if not isinstance(most, int) or most % 2 or not fewest <= most <= MAX_SYMBOLS:
         raise InputError(f"most={most!r}: give an even number from {fewest} to {MAX_SYMBOLS:,}")
@@ -83,8 +87,12 @@ def threshold(
     outcomes: dict[int, dict[int, str]] = {seed: {} for seed in running}
     counts, store, failures, ended = candidates(fewest, most), Store(out), list[Failure](), {}
 
-    with sweep.Runner(store, observer or Observer(), workers, timeout=timeout).in_rounds() as run:
+    observer = observer or Observer()
+    with sweep.Runner(store, observer, workers, timeout=timeout).in_rounds() as run:
         while wanted := [(s, n) for s in running if (n := next_count(counts, outcomes[s]))]:
+            left = max(most_rounds(counts, outcomes[seed]) for seed, _ in wanted)
+            tried = listed(f"{count:,}" for count in sorted({count for _, count in wanted}))
+            observer.say(f"Trying {tried} training symbols; at most {counted(left, 'round')} to go")
             trials = [
                 replace(running[s], task=sized.replace(training_symbols=n)).reading(
                     running[s].files
@@ -105,6 +113,8 @@ def threshold(
         found = Threshold(f"The search is unfinished: {failures[0].error}", None, None, outcomes)
         return replace(found, failures=failures)
     found = conclude(subject, outcomes)
+    if has_our_pointer(record for _, record in ended.values()):
+        found = replace(found, answer=found.answer + THROUGH_POINTER)
     folder = store.report_folder(store.report_name("threshold", model.name, sized.name))
     files = threshold_report.write(folder, subject, found.answer, found.interval, ended)
     return replace(found, files=files)
@@ -124,6 +134,13 @@ def next_count(counts: Sequence[int], outcomes: Mapping[int, str]) -> int | None
     if high < inf:
         return between[len(between) // 2]
     return between[: 2 * _STEPS][-1] if outcomes else between[0]
+
+
+def most_rounds(counts: Sequence[int], outcomes: dict[int, str]) -> int:
+    """The most trials that a seed may still need."""
+    if not (count := next_count(counts, outcomes)):
+        return 0
+    return 1 + max(most_rounds(counts, outcomes | {count: own}) for own in (BINDS, INCONCLUSIVE))
 
 
 def bracket(outcomes: Mapping[int, str]) -> tuple[int, float]:

@@ -39,8 +39,14 @@ UNFITTED = "did not fit"
 
 WORDS = {False: "fails", None: "open", True: "holds"}
 """From the worst to the best."""
-_CLAUSES = {False: "does worse on", None: "is not judged on", True: "does as well on"}
-_ON_THE_RULE = {False: "has not learned", None: "is not judged on", True: "has learned"}
+IN_DOUBT = "in doubt"
+_CLAUSES = {
+    "fails": ("has not learned", "does worse on"),
+    "open": ("is not judged on", "is not judged on"),
+    IN_DOUBT: ("may or may not have learned", ""),
+    "holds": ("has learned", "does as well on"),
+}
+"""For each state, from the worst to the best: what is said of the rule, and of the others."""
 _SUBJECTS = {
     RULE: "the rule",
     RECOMBINATION: "new combinations of familiar symbols",
@@ -63,10 +69,15 @@ def of_most(verdicts: Iterable[str]) -> str:
     return max(VERDICTS, key=Counter(verdicts).__getitem__)
 
 
+def state_of(ability: Ability) -> str:
+    """A rule holds until it is shown to fail, so after too few answers it is only in doubt."""
+    return IN_DOUBT if ability.holds and ability.why else WORDS[ability.holds]
+
+
 def in_a_line(profile: Profile) -> str:
     """Such as "rule holds (1.000), recombination fails (0.512), new_symbols open"."""
     return ", ".join(
-        f"{name} {WORDS[own.holds]}" + ("" if own.accuracy is None else f" ({own.accuracy:.3f})")
+        f"{name} {state_of(own)}" + ("" if own.accuracy is None else f" ({own.accuracy:.3f})")
         for name, own in profile.items()
     )
 
@@ -146,7 +157,7 @@ def _task_verdict(profile: Profile) -> str:
 
 
 def _rank(ability: Ability) -> tuple[int, float]:
-    return list(WORDS).index(ability.holds), ability.accuracy or 0
+    return list(_CLAUSES).index(state_of(ability)), ability.accuracy or 0
 
 
 def _profile_over_seeds(profiles: Mapping[int, Profile], deciding: Sequence[int]) -> Profile:
@@ -206,22 +217,22 @@ def _counterexample_length(check: Check) -> int:
 
 
 def _sentences(model: str, profile: Profile, tasks: Mapping[str, TaskFindings]) -> str:
-    """The profile in a sentence to quote, and then why an ability is not judged."""
+    """The profile in a sentence to quote, and then why an ability is open or in doubt."""
     clauses, reasons = [], defaultdict(list)
     for name, own in profile.items():
         if own.task is None:
             continue
         tested = [task for task in tasks.values() if name in task.profile]
-        alike = [task.label for task in tested if task.profile[name].holds is own.holds]
-        clause = f"{(_ON_THE_RULE if name == RULE else _CLAUSES)[own.holds]} {_SUBJECTS[name]}"
+        alike = [task.label for task in tested if state_of(task.profile[name]) == state_of(own)]
+        clause = f"{_CLAUSES[state_of(own)][name != RULE]} {_SUBJECTS[name]}"
         if name == RULE and own.holds is False and (own.accuracy or 0) >= FITTED:
             clause = "still makes errors on the rule"
         if len(alike) < len(tested):
             clause += f" in {len(alike)} of {len(tested)} tasks" if alike[1:] else f" in {alike[0]}"
-        if own.holds is None:
+        if state_of(own) in (WORDS[None], IN_DOUBT):
             where = f"In {tasks[own.task].label}, " if len(tasks) > 1 else "Here "
             reasons[f"{where}{own.why}"].append(name)
-        else:
+        if own.holds is not None:
             figures = f"at worst {own.accuracy:.3f}" if len(alike) > 1 else f"{own.accuracy:.3f}"
             if own.familiar_accuracy is not None:
                 figures += f" against {own.familiar_accuracy:.3f}"

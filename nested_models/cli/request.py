@@ -38,6 +38,11 @@ def requested(options: Namespace) -> tuple[Experiment, list[Trial]]:
     )
     trials = changed.trials()
     if is_ready_made:
+        if own := [name for name in options.models or () if ".py" in name]:
+            raise InputError(
+                f"--models picks among those of {experiment.name}. To set your own beside them, "
+                f"use `run {own[0]} --tasks TASK… --with-published`"
+            )
         for role, names in (("model", options.models), ("task", options.tasks)):
             if names:
                 parts = getattr(experiment, f"{role}s")

@@ -140,7 +140,8 @@ def audit_command(options: Namespace) -> int:
         rerun=options.rerun,
         with_published=published_choice(options),
     )
-    _show(found)
+    if found.page or not found.failures:  # Empty tables would bury the error.
+        _show(found)
     return _status(found.failures)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 
-from nested_models import Experiment, InputError, load, run
+from nested_models import Experiment, InputError, audit, load, run
 from nested_models.adapters.pytorch import encoders
 from nested_models.models import Context, TorchEncoder
 from nested_models.runs.record import stored_answers
@@ -57,7 +57,9 @@ def test_through_the_pointer_an_invariant_encoder_answers_new_symbols_and_longer
 def test_the_pointer_cannot_make_a_plain_copy_without_the_encoder(build, accuracy):
     model = MODEL.replace(build=build, epochs=1, epoch_size=3_200, learning_rate=0.02)
     data = NF.data(1_000)
-    answers = model.fit(data.for_training(), 1_000, Context()).predict([e.input for e in data.test])
+    predictor = model.fit(data.for_training(), 1_000, context := Context())
+    assert "knows only positions can solve this task" in context.facts["readout"]
+    answers = predictor.predict([example.input for example in data.test])
     assert NF.score(data.test, answers)["accuracy"] == pytest.approx(accuracy, abs=0.05)
 
 
@@ -65,6 +67,15 @@ def test_a_plots_caption_names_the_read_out(tmp_path, no_workers):
     run(Experiment(name="e", models=[MODEL.replace(epochs=0)], tasks=[SEQUENCES]), tmp_path)
     caption = next(tmp_path.glob("reports/e/*.caption.txt")).read_text()
     assert "the read-out is a pointer to the input" in caption
+
+
+@pytest.mark.parametrize(("readout", "row"), [("auto", "m + pointer"), ("decoder", "m")])
+def test_a_verdict_and_its_leaderboard_name_our_pointer(readout, row, tmp_path, no_workers):
+    model, quick = MODEL.replace(epochs=0, readout=readout), {"seeds": 1, "examples": 100}
+    found = audit(model, tmp_path, tasks=["sa"], with_published=["wm"], **quick)
+    assert found.leaderboard.rows[0][0] == f"{row} (yours)"
+    for text in (found.answer, found.leaderboard.notes[0]):
+        assert ("through our pointer" in text) == (readout == "auto")
 
 
 @pytest.mark.parametrize("change", [{"readout": "decoder"}, {"build": modules.strided}])

@@ -140,6 +140,13 @@ def test_examples_caps_all_predictions_of_a_right_model(model, tmp_path):
     assert 1_000 < sum(map(int, (tmp_path / "tally").read_text().split())) <= 2_000
 
 
+@pytest.mark.usefixtures("no_workers")
+def test_the_terminal_shows_no_verdict_if_every_trial_crashed(tmp_path, cli):
+    flags = ["--tasks", "sg", "--seeds=1", "--set=model.crashes=true", "--out", tmp_path]
+    status, printed, complaint = cli("audit", FILE, *flags)
+    assert (status, "Verdict" in printed, "out of ideas" in complaint) == (1, False, True)
+
+
 def test_a_model_that_crashes_is_inconclusive(model, tmp_path):
     found = audit(
         model.replace(crashes=True), tmp_path, **QUICK | {"tasks": ["sg"], "settings": {}}

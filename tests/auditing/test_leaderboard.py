@@ -88,6 +88,14 @@ def test_the_figure_and_the_csv_file_have_the_same_marks():
         assert sum(len(own.get_xdata()) for own in drawn) == states.count(state)
 
 
+def test_the_csv_file_has_both_halves_of_a_pair():
+    found = audited("Paired", nf="++F")
+    seeds = found.tasks["nf"].profile["new_symbols"].seeds
+    seeds[0] = seeds[0].model_copy(update={"familiar_accuracy": 0.75})
+    [row] = csv.DictReader(Leaderboard([found], ["nf"]).csv().decode().splitlines())
+    assert (row["new_symbols_accuracy"], row["new_symbols_familiar_accuracy"]) == ("0.5", "0.75")
+
+
 def test_a_shared_outer_model_counts_once_in_a_seeds_cpu_time():
     found = audited("Nested", nf="+++ +++", copy_reverse="+++ +++")
     for own, seconds in (("nf", 10), ("copy_reverse", 20)):

@@ -8,7 +8,7 @@ import pytest
 
 from nested_models import Experiment, InputError, run, threshold
 from nested_models.analysis import Heatmap
-from nested_models.auditing.threshold import candidates, conclude, next_count
+from nested_models.auditing.threshold import candidates, conclude, most_rounds, next_count
 from nested_models.auditing.trials import SIZED_COPY_REVERSE
 from nested_models.runs.store import Store
 from nested_models.settings.sources import import_file
@@ -31,6 +31,11 @@ def test_any_threshold_is_bracketed_within_a_fifth_in_seven_trials():
         found = conclude("It", {0: (outcomes := searched(needs))})
         assert len(outcomes) <= 7
         assert found.interval[0] <= needs <= found.interval[1] == found.symbols < 1.2 * needs
+
+
+def test_the_rounds_to_go_are_those_of_the_longest_search():
+    assert most_rounds(COUNTS, {}) == max(len(searched(needs)) for needs in range(20, 1_300, 2))
+    assert most_rounds(COUNTS, {20: "binds"}) == 0
 
 
 @pytest.mark.parametrize("spread", [0.05, 0.3, 0.8])
@@ -99,13 +104,14 @@ def test_a_crash_gives_no_threshold(cli, tmp_path):
     flags = [f"--set={key}={value}" for key, value in (SMALL | {"model.needs": 0}).items()]
     status, printed, _ = cli("threshold", FILE, "--most=80", "--seeds=1", "--out", tmp_path, *flags)
     assert status == 1
+    assert "Trying 20 training symbols; at most" in printed
     assert "The search is unfinished: RuntimeError: out of ideas" in printed
 
 
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"task": "nf"}, "takes one rule"),
+        ({"task": "nf"}, "nf is not one; .* choose from copy_detection, "),
         ({"task": "variables"}, "takes one rule"),
         ({"most": 10}, "most=10: give an even number from 20"),
         ({"settings": SMALL}, "a third of task.train_size"),

@@ -30,7 +30,7 @@ def concluded(seeds, name="model", accuracies=None):
     for seed, kind in enumerate(seeds):
         failing = accuracies[seed] if accuracies else 0.5
         profile = {
-            ability: Ability(holds=holds, accuracy=1 if holds else failing, examples=200, why="it")
+            ability: Ability(holds=holds, accuracy=1 if holds else failing, examples=200)
             for ability, holds in (holding | KINDS[kind]).items()
         }
         results[CD, seed] = TrialFindings(profile=profile, checks={})
@@ -75,6 +75,19 @@ def test_two_audits_are_compared_by_ability(tmp_path, cli):
 )
 def test_a_model_that_is_nearly_right_is_not_said_to_have_learned_nothing(accuracy, said):
     assert f"model {said} ({accuracy:.3f})" in concluded("i", accuracies=[accuracy]).answer
+
+
+@pytest.mark.parametrize(
+    ("examples", "rate", "said", "state"),
+    [(300, 0.05, "may or may not have learned", "in doubt"), (2_000, 0, "has learned", "holds")],
+)
+def test_a_rule_is_not_called_learned_on_too_few_answers(examples, rate, said, state):
+    data, plan = drawn(CD, examples)
+    results = {(CD, 0): judged(plan, solver(data, slips(rate)))}
+    found = conclude("It", choose([CD], examples, {}), [0], results, **NOTHING)
+    assert f"It {said} the rule" in found.answer
+    assert ("raise --examples (rule)" in found.answer) == (state == "in doubt")
+    assert profile_table(found).rows[0][2].startswith(state)
 
 
 def test_a_fault_of_the_rule_alone_differs_in_the_rule_alone(tmp_path):

@@ -35,6 +35,7 @@ def in_scratch_folder(tmp_path, monkeypatch):
         ("run figure2", "did you mean 'figure_2'"),
         ("run figure_2 --seed 1", "did you mean '--seeds'"),
         ("run figure_2 --models bert", "unknown model of figure_2"),
+        ("run figure_2 --models mine.py", "use `run mine.py --tasks"),
         ("run --models ol_itt --tasks nf", "did you mean 'ol_it'"),
         ("run --models bert --tasks copy_detect", "did you mean 'copy_detection'"),
         ("run ol_il --set model.epoch=4", "did you mean 'model.epochs'"),

@@ -38,6 +38,7 @@ POINTER_REACH = 3
 """A pointer tells offsets apart up to this size."""
 POINTER_TIE_BREAK = 1e-4
 """Taken off its logits for each position, so that a tie goes by position and not by id."""
+POINTER_READOUT = "a pointer to the input"
 POINTER_FILE = "has_pointer"
 """An empty file beside the weights of an encoder that has a pointer."""
 
@@ -172,7 +173,10 @@ def readout_phrase(schema: Schema, points: bool) -> str:
     """What stands after an encoder, as a trial records it."""
     if schema.classes:
         return "a linear classifier"
-    return "a pointer to the input" if points else "a decoder with an output for each symbol"
+    if not points:
+        return "a decoder with an output for each symbol"
+    easy = ", so an encoder that knows only positions can solve this task"
+    return POINTER_READOUT + easy * schema.fixed_positions
 
 
 def _unused_for_panels(model: PlainTransformer | PlainLSTM, schema: Schema) -> dict[str, str]:
